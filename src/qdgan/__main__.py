@@ -1,0 +1,3 @@
+from qdgan.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Sweeps over temperature, and what they say about runs."""
