@@ -1,0 +1,80 @@
+"""A file's bytes, unpacked, and their text."""
+
+import gzip
+import io
+import sys
+import zlib
+from pathlib import Path
+
+import chardet
+
+from qdgan.errors import InputError
+
+MAX_BYTES = 1_000_000_000
+GZIP_MAGIC = b"\x1f\x8b"
+
+# What editors and spreadsheets write today. Rarer candidates only win short files by accident.
+ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r"),
+    *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"),
+)
+
+
+def file_name(path: str | Path) -> str:
+    """What messages call the file."""
+    return "standard input" if str(path) == "-" else str(path)
+
+
+def check_size(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{name} holds more than {MAX_BYTES / 1e9:g} GB, the most that qdgan reads. "
+            "Give a part of it, or only the columns that you need."
+        )
+
+
+def read_bytes(path: str | Path) -> bytes:
+    """The content of a file or, for "-", of standard input. Gzip is unpacked whatever the file's name."""
+    name = file_name(path)
+    try:
+        if str(path) == "-":
+            data = sys.stdin.buffer.read(MAX_BYTES + 1)
+        elif Path(path).is_dir():
+            raise InputError(f"{name} is a folder. Give one of the files in it.")
+        else:
+            check_size(Path(path).stat().st_size, name)
+            with Path(path).open("rb") as file:
+                data = file.read(MAX_BYTES + 1)  # a pipe has no size to check beforehand
+        if data.startswith(GZIP_MAGIC):
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise InputError(f"{name} does not exist. Check the path.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{name} is a damaged gzip file ({error}). Copy or pack it again.") from None
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror}. Check the path and its rights.") from None
+    check_size(len(data), name)
+    return data
+
+
+def to_text(data: bytes, name: str) -> str:
+    """The text in these bytes, without byte-order marks, every line ending in a plain line feed."""
+    # By default chardet looks at the start alone, and would take late accents for ASCII.
+    encoding = chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=ENCODINGS, compat_names=False)[
+        "encoding"
+    ]
+    try:
+        text = data.decode(encoding) if encoding else None
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        raise InputError(
+            f"{name}, line {line}: the file reads as {encoding} up to here, then does not. "
+            "Save it again as UTF-8."
+        ) from None
+    if text is None or "\0" in text:
+        raise InputError(
+            f"{name} is not a text file. Give one text a line, or a CSV, TSV, JSON Lines or Parquet table."
+        )
+    # Files joined end to end carry a mark at each seam.
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")

@@ -1,0 +1,164 @@
+"""Columns of CSV and TSV files, as spreadsheets and people write them.
+
+`csv.Sniffer` cannot tell prose from a table: it splits a column of sentences at their commas. So the
+delimiter and the header row are found by looking for the columns that are wanted.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from qdgan.data.contents import MAX_BYTES
+from qdgan.data.tables import DEFAULT_COLUMN, plain, positions
+from qdgan.errors import InputError
+from qdgan.progress import say
+
+DELIMITERS = "\t,;|"
+HEADER_ROWS = 20  # the header is among the first so many rows
+SAMPLE_ROWS = 200
+SAMPLE_CHARACTERS = 1_000_000
+EXCEL_HINT = re.compile(r'\A"?sep=."?[,;]*(?=\n)', re.IGNORECASE)
+# In a table of one column nothing separates cells: a row is one quoted cell, or else a whole line.
+LONE_CELL = re.compile(r'"((?:[^"]++|"")*+)" *(?:\n|\Z)|(.*)\n|(.+)')
+NAME_LIKE = re.compile(r"(?=.{1,40}$)[\w.()/-]+( [\w.()/-]+){0,2}(?<!\.)")
+
+csv.field_size_limit(MAX_BYTES)
+
+
+@dataclass(frozen=True)
+class Row:
+    first_line: int
+    last_line: int
+    cells: list[str]  # without the empty ones that spreadsheets pad a row with
+    width: int  # with them
+
+
+def delimited_columns(text: str, columns: Sequence[str] | None, name: str) -> list[list[str]]:
+    text = EXCEL_HINT.sub("", text)
+    samples = {delimiter: _sample(text, delimiter) for delimiter in DELIMITERS}
+    layout = _header_naming(columns or [DEFAULT_COLUMN], samples) or _header_by_shape(samples)
+    if layout is None:
+        return _unnamed_column(text.lstrip("\n") if columns else text, columns, name)
+
+    delimiter, header = layout
+    chosen = positions([cell.strip() for cell in header.cells], columns, name)
+    if header is not samples[delimiter][0]:
+        say(f"{name}: the header is on line {header.first_line}; skipped what is above it.")
+    body = "".join(text.split("\n", header.last_line)[header.last_line :])
+    if header.width == 1:
+        return [_lone_cells(body) for _ in chosen]
+    try:
+        return _columns(body, delimiter, header, chosen, name, quoted=True)
+    except InputError:
+        if delimiter != "\t":
+            raise
+        # Many programs write TSV without quoting, so that a quotation mark is part of the text.
+        return _columns(body, delimiter, header, chosen, name, quoted=False)
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (line + "\n" for line in text.split("\n"))
+
+
+def _sample(text: str, delimiter: str) -> list[Row]:
+    """The first rows that are not empty, if this is the delimiter."""
+    reader = csv.reader(_lines(text[:SAMPLE_CHARACTERS].lstrip(" ")), delimiter=delimiter)
+    rows = []
+    done = 0
+    for cells in islice(reader, SAMPLE_ROWS):
+        width = len(cells)
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells:
+            rows.append(Row(done + 1, reader.line_num, cells, width))
+        done = reader.line_num
+    return rows
+
+
+def _header_naming(columns: Sequence[str], samples: dict[str, list[Row]]) -> tuple[str, Row] | None:
+    """The delimiter and the row that name all these columns, and that the rows below fit best."""
+    wanted = {plain(column) for column in columns}
+    candidates = []
+    for delimiter, rows in samples.items():
+        for index, row in enumerate(rows[:HEADER_ROWS]):
+            if wanted <= {plain(cell.strip(' "')) for cell in row.cells}:
+                fit = sum(below.width >= row.width for below in rows[index:]) / len(rows[index:])
+                if fit > 0.5 or index == 0:
+                    candidates.append(((fit > 0.5, row.width > 1, -index), delimiter, row))
+    return max(candidates, key=lambda candidate: candidate[0])[1:] if candidates else None
+
+
+def _header_by_shape(samples: dict[str, list[Row]]) -> tuple[str, Row] | None:
+    """The delimiter and the first full row of a table with several columns. None for one column."""
+    for delimiter, rows in samples.items():
+        # In prose a space follows a comma, and the number of commas varies.
+        split = sum(
+            any(not cell.startswith(" ") for cell in row.cells[1:]) or row.width > len(row.cells)
+            for row in rows
+        )
+        if split > len(rows) / 2 or (rows and all(row.width == rows[0].width > 1 for row in rows)):
+            usual = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+            return delimiter, next(row for row in rows if len(row.cells) >= min(usual, 2))
+    return None
+
+
+def _unnamed_column(text: str, columns: Sequence[str] | None, name: str) -> list[list[str]]:
+    """A single column, whose first row may be its name or a text. Either reading is announced."""
+    cells = _lone_cells(text)
+    first = next((i for i, cell in enumerate(cells) if cell), None)
+    if first is None:
+        return [[] for _ in columns or [DEFAULT_COLUMN]]
+    if columns:
+        return [cells[first + 1 :] for _ in positions([cells[first]], columns, name)]
+    if NAME_LIKE.fullmatch(cells[first]):
+        say(f"{name}: took {cells[first]!r} as the column's name. If it is a text, add a first row `text`.")
+        return [cells[first + 1 :]]
+    say(f"{name}: found no header, so every row is a text. If the first is a name, give it as --text-column.")
+    return [cells]
+
+
+def _lone_cells(text: str) -> list[str]:
+    return [
+        (quoted.replace('""', '"') or line or last).strip() for quoted, line, last in LONE_CELL.findall(text)
+    ]
+
+
+def _columns(
+    body: str, delimiter: str, header: Row, chosen: list[int], name: str, quoted: bool
+) -> list[list[str]]:
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(
+        _lines(body), delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
+    )
+    width = len(header.cells)
+    columns: list[list[str]] = [[] for _ in chosen]
+    pairs = list(zip(chosen, columns, strict=True))
+    short = []
+    line = header.last_line + 1  # where the row being read starts
+    try:
+        for row in reader:
+            if "".join(row).strip():
+                if len(row) < width:
+                    short.append(line)
+                    row += [""] * (width - len(row))
+                elif len(row) > width and "".join(row[width:]).strip():
+                    raise InputError(
+                        f"{name}, line {line}: {len(row)} cells under a header of {width}. "
+                        f"Put double quotes around each text that contains {delimiter!r}."
+                    )
+                for position, column in pairs:
+                    column.append(row[position].strip())
+            line = header.last_line + reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"{name}, line {line}: a cell opens with a double quote and does not end with one. "
+            'Put quotes around the whole cell, and write a quote inside it as "".'
+        ) from None
+    if short:
+        say(
+            f"{name}: {len(short):,} of the rows lack their last cells, first on line {short[0]}; read as empty."
+        )
+    return columns
