@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import sys
 import zlib
 from pathlib import Path
@@ -9,14 +10,15 @@ from pathlib import Path
 import chardet
 
 from qdgan.errors import InputError
+from qdgan.progress import say
 
 MAX_BYTES = 1_000_000_000
 GZIP_MAGIC = b"\x1f\x8b"
 
 # What editors and spreadsheets write today. Rarer candidates only win short files by accident.
-ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r"),
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+LEGACY = (
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r", "mac-roman"),
     *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"),
 )
 
@@ -61,20 +63,37 @@ def read_bytes(path: str | Path) -> bytes:
 def to_text(data: bytes, name: str) -> str:
     """The text in these bytes, without byte-order marks, every line ending in a plain line feed."""
     # By default chardet looks at the start alone, and would take late accents for ASCII.
-    encoding = chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=ENCODINGS, compat_names=False)[
-        "encoding"
-    ]
+    guess = chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=UNICODE + LEGACY, compat_names=False)
+    encoding = guess["encoding"]
+    if encoding is None:
+        raise InputError(
+            f"{name} is not a text file: it holds binary data or control characters. "
+            "Give one text a line, or a CSV, TSV, JSON Lines or Parquet table."
+        )
     try:
-        text = data.decode(encoding) if encoding else None
+        text = plain_line_ends(data.decode(encoding))
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         raise InputError(
             f"{name}, line {line}: the file reads as {encoding} up to here, then does not. "
-            "Save it again as UTF-8."
+            "It may be cut short. Copy it again, or save it as UTF-8."
         ) from None
-    if text is None or "\0" in text:
+    if (nul := text.find("\0")) >= 0:
+        line = text.count("\n", 0, nul) + 1
         raise InputError(
-            f"{name} is not a text file. Give one text a line, or a CSV, TSV, JSON Lines or Parquet table."
+            f"{name}, line {line}: a NUL byte, so the file is binary or damaged. "
+            "Remove the NUL bytes, or save the texts again as UTF-8."
         )
-    # Files joined end to end carry a mark at each seam.
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
+    if encoding in LEGACY and not text.isascii():
+        # Nothing in the bytes proves such a guess, and a few accents are little to go on.
+        example = next(re.finditer(r"[^\0-\x7f].{0,30}", text))
+        words = text[max(0, example.start() - 20) : example.end()].rpartition("\n")[2]
+        say(
+            f"{name} is not valid UTF-8, so it was read as {encoding}, as in {words!r}. "
+            "If letters look wrong, save it as UTF-8."
+        )
+    return text.replace("\ufeff", "")  # files joined end to end carry a mark at each seam
+
+
+def plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -35,16 +35,24 @@ class Row:
     cells: list[str]  # without the empty ones that spreadsheets pad a row with
     width: int  # with them
 
+    @property
+    def names(self) -> list[str]:
+        return [cell.strip().strip('"') for cell in self.cells]
+
+    @property
+    def is_names(self) -> bool:
+        return all(map(NAME_LIKE.fullmatch, self.cells))
+
 
 def delimited_columns(text: str, columns: Sequence[str] | None, name: str) -> list[list[str]]:
     text = EXCEL_HINT.sub("", text)
     samples = {delimiter: _sample(text, delimiter) for delimiter in DELIMITERS}
     layout = _header_naming(columns or [DEFAULT_COLUMN], samples) or _header_by_shape(samples)
     if layout is None:
-        return _unnamed_column(text.lstrip("\n") if columns else text, columns, name)
+        return _unnamed_column(text, columns, name)
 
     delimiter, header = layout
-    chosen = positions([cell.strip() for cell in header.cells], columns, name)
+    chosen = positions(header.names, columns, name)
     if header is not samples[delimiter][0]:
         say(f"{name}: the header is on line {header.first_line}; skipped what is above it.")
     body = "".join(text.split("\n", header.last_line)[header.last_line :])
@@ -65,7 +73,7 @@ def _lines(text: str) -> Iterator[str]:
 
 def _sample(text: str, delimiter: str) -> list[Row]:
     """The first rows that are not empty, if this is the delimiter."""
-    reader = csv.reader(_lines(text[:SAMPLE_CHARACTERS].lstrip(" ")), delimiter=delimiter)
+    reader = csv.reader(_lines(text[:SAMPLE_CHARACTERS]), delimiter=delimiter)
     rows = []
     done = 0
     for cells in islice(reader, SAMPLE_ROWS):
@@ -84,7 +92,9 @@ def _header_naming(columns: Sequence[str], samples: dict[str, list[Row]]) -> tup
     candidates = []
     for delimiter, rows in samples.items():
         for index, row in enumerate(rows[:HEADER_ROWS]):
-            if wanted <= {plain(cell.strip(' "')) for cell in row.cells}:
+            # Below a full row of names, a cell that reads "text" is a value, as in a column of types.
+            is_value = index > 0 and 1 < len(row.cells) <= len(rows[0].cells) and rows[0].is_names
+            if wanted <= set(map(plain, row.names)) and not is_value:
                 fit = sum(below.width >= row.width for below in rows[index:]) / len(rows[index:])
                 if fit > 0.5 or index == 0:
                     candidates.append(((fit > 0.5, row.width > 1, -index), delimiter, row))
@@ -99,7 +109,7 @@ def _header_by_shape(samples: dict[str, list[Row]]) -> tuple[str, Row] | None:
             any(not cell.startswith(" ") for cell in row.cells[1:]) or row.width > len(row.cells)
             for row in rows
         )
-        if split > len(rows) / 2 or (rows and all(row.width == rows[0].width > 1 for row in rows)):
+        if split > len(rows) / 2 or (rows and all(row.width >= rows[0].width > 1 for row in rows)):
             usual = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
             return delimiter, next(row for row in rows if len(row.cells) >= min(usual, 2))
     return None
@@ -108,15 +118,21 @@ def _header_by_shape(samples: dict[str, list[Row]]) -> tuple[str, Row] | None:
 def _unnamed_column(text: str, columns: Sequence[str] | None, name: str) -> list[list[str]]:
     """A single column, whose first row may be its name or a text. Either reading is announced."""
     cells = _lone_cells(text)
-    first = next((i for i, cell in enumerate(cells) if cell), None)
+    first = next((i for i, cell in enumerate(cells) if cell and not cell.startswith("# ")), None)
     if first is None:
-        return [[] for _ in columns or [DEFAULT_COLUMN]]
+        return [[]]
+    match cells[first : first + 4]:
+        case [title, "", header, below] if " " in title and NAME_LIKE.fullmatch(header) and below:
+            first += 2
     if columns:
         return [cells[first + 1 :] for _ in positions([cells[first]], columns, name)]
     if NAME_LIKE.fullmatch(cells[first]):
-        say(f"{name}: took {cells[first]!r} as the column's name. If it is a text, add a first row `text`.")
+        say(
+            f"{name}: took {cells[first]!r} as the column's name, and the rows below it as the texts. "
+            "If it is a text, add a first row that reads: text"
+        )
         return [cells[first + 1 :]]
-    say(f"{name}: found no header, so every row is a text. If the first is a name, give it as --text-column.")
+    say(f"{name}: found no header, so every row is a text. If there is one, give it as --text-column.")
     return [cells]
 
 
@@ -129,9 +145,12 @@ def _lone_cells(text: str) -> list[str]:
 def _columns(
     body: str, delimiter: str, header: Row, chosen: list[int], name: str, quoted: bool
 ) -> list[list[str]]:
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(
-        _lines(body), delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
+        _lines(body),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,
     )
     width = len(header.cells)
     columns: list[list[str]] = [[] for _ in chosen]
@@ -158,7 +177,5 @@ def _columns(
             'Put quotes around the whole cell, and write a quote inside it as "".'
         ) from None
     if short:
-        say(
-            f"{name}: {len(short):,} of the rows lack their last cells, first on line {short[0]}; read as empty."
-        )
+        say(f"{name}, line {short[0]}: the last cells are missing; read as empty ({len(short):,} in all).")
     return columns

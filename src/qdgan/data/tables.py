@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from qdgan.data.contents import check_size
+from qdgan.data.contents import check_size, plain_line_ends
 from qdgan.errors import InputError, suggest
 
 DEFAULT_COLUMN = "text"
@@ -36,9 +36,7 @@ def positions(header: Sequence[str], columns: Sequence[str] | None, name: str) -
         alike = [i for i, title in enumerate(header) if plain(title) == plain(column)]
         matches = [i for i in alike if header[i] == column] or alike
         if not matches:
-            raise InputError(
-                f"{name} has no column {column!r}, only {listing}. {suggest(column, named[:30])}"
-            )
+            raise InputError(f"{name} has no column {column!r}. {suggest(column, [t[:40] for t in named])}")
         if len(matches) > 1:
             raise InputError(f"{name} has {len(matches)} columns named {column!r}. Rename all but one.")
         found.append(matches[0])
@@ -50,8 +48,8 @@ def json_columns(text: str, columns: Sequence[str] | None, name: str) -> list[li
     records = [
         record if isinstance(record, dict) else {DEFAULT_COLUMN: record} for record in _records(text, name)
     ]
-    if not records:
-        return [[] for _ in columns or [DEFAULT_COLUMN]]
+    if not any(records):
+        return [[]]
     header = list(dict.fromkeys(key for record in records for key in record))
     return [
         _cells([record.get(header[i]) for record in records], header[i], name)
@@ -116,5 +114,5 @@ def _cells(values: list[Any], column: str, name: str, first_row: int = 1) -> lis
         if not cell.isascii():
             # JSON can hold half of an emoji, cut off by a length limit, which no file or tokenizer takes.
             cell = SURROGATE.sub("\ufffd", cell)
-        cells.append(cell.replace("\r\n", "\n").replace("\r", "\n"))
+        cells.append(plain_line_ends(cell))
     return cells
