@@ -1,0 +1,91 @@
+"""Each metric in plain words."""
+
+import math
+from dataclasses import dataclass
+
+from qdgan.evaluation.frontier import family
+
+HIGHER, LOWER, LIKE_REAL = "Higher is better.", "Lower is better.", "Near real text is best."
+HIGHER_VARIED, LOWER_VARIED = "Higher is more varied.", "Lower is more varied."
+
+
+@dataclass(frozen=True)
+class Measure:
+    title: str
+    meaning: str  # {n} stands for the n-gram order
+    direction: str
+    style: str = ".3f"
+
+    def show(self, value: float) -> str:
+        return format(value, self.style) if math.isfinite(value) else "–"
+
+
+MEASURES = {
+    "bleu": Measure(
+        "Real phrasing",
+        "How many of a text's phrases, of up to {n} tokens, also occur in real texts.",
+        HIGHER,
+    ),
+    "self-bleu": Measure(
+        "Repetition",
+        "How many of a text's phrases, of up to {n} tokens, also occur in the other generated texts.",
+        LOWER_VARIED,
+    ),
+    "nll-oracle": Measure(
+        "Nonsense",
+        "How surprised the oracle, the known source of the training data, is by the generated texts.",
+        LOWER,
+    ),
+    "nll-test": Measure(
+        "Blind spots",
+        "How surprised the generator is by real texts that it never saw. It rises when the generator "
+        "leaves out kinds of text.",
+        LOWER,
+    ),
+    "entropy": Measure("Free choice", "How freely the generator chooses each token.", HIGHER_VARIED),
+    "forward-kl": Measure(
+        "What is missed",
+        "How far the generator is from covering all that the oracle writes. 0 is perfect.",
+        LOWER,
+    ),
+    "reverse-kl": Measure(
+        "What is overdone",
+        "How much more often the generator writes its texts than the oracle would. Both nonsense and "
+        "repetition raise it. 0 is perfect.",
+        LOWER,
+    ),
+    "unique": Measure(
+        "Distinct texts", "The share of texts left once repeats are removed.", HIGHER_VARIED, ".1%"
+    ),
+    "novelty": Measure(
+        "New texts", "The share of texts that are not copies of a training text.", LIKE_REAL, ".1%"
+    ),
+    "length": Measure("Length", "The mean number of tokens in a text.", LIKE_REAL, ".1f"),
+    "distinct": Measure(
+        "Distinct phrases", "The share of {n}-token phrases left once repeats are removed.", HIGHER_VARIED
+    ),
+    "ms-jaccard": Measure(
+        "Shared phrasing",
+        "How far generated and real texts use the same phrases, of up to {n} tokens, equally often.",
+        HIGHER,
+    ),
+    "fbd": Measure(
+        "Distance in meaning",
+        "How far generated texts lie from real ones, as a pretrained model sees them.",
+        LOWER,
+    ),
+    "mauve": Measure(
+        "Likeness to real texts",
+        "How far generated and real texts overlap, as a pretrained model sees them, from 0 to 1.",
+        HIGHER,
+    ),
+    "lm-score": Measure(
+        "Oddness", "How surprised a pretrained language model is by the generated texts.", LOWER
+    ),
+}
+
+
+def measure(metric: str) -> Measure:
+    name, order = family(metric)
+    known = MEASURES.get(name, Measure(metric, "", ""))
+    return Measure(known.title, known.meaning.format(n=order), known.direction, known.style)
