@@ -6,11 +6,29 @@ from typing import TYPE_CHECKING, Any
 from qdgan.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from qdgan.metrics import References as References
+    from qdgan.metrics import compare as compare
+    from qdgan.metrics import measure as measure
     from qdgan.metrics import score as score
+    from qdgan.objectives.pi import pi_loss as pi_loss
+    from qdgan.report.sweep import sweep as sweep
+    from qdgan.runs import Run as Run
+    from qdgan.runs import load as load
+    from qdgan.synthetic import write_oracle as write_oracle
+    from qdgan.training import train as train
 
 # Loaded on first use, so that someone who only scores texts never waits for torch.
 _HOMES = {
     "score": "metrics",
+    "measure": "metrics",
+    "compare": "metrics",
+    "References": "metrics",
+    "load": "runs",
+    "Run": "runs",
+    "pi_loss": "objectives.pi",
+    "train": "training",
+    "sweep": "report.sweep",
+    "write_oracle": "synthetic",
 }
 __all__ = ["InputError", *_HOMES]
 
