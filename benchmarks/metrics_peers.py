@@ -1,0 +1,122 @@
+"""The n-gram and paired metrics against their peers: python benchmarks/metrics_peers.py [bleu] [paired]
+
+Every call starts from lists of strings and keeps nothing from the last. Only qdgan computes intervals.
+"""
+
+import logging
+import math
+import re
+import sys
+from statistics import fmean
+
+import bleuscore
+import fast_bleu
+import sacrebleu
+from gensim.models import KeyedVectors
+from metrics_texts import captions, replies, two_sets
+from rouge_score.rouge_scorer import RougeScorer
+from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
+from sacrebleu.tokenizers.tokenizer_re import TokenizerRegexp
+from timing import corpora, report, side_by_side
+
+import qdgan
+
+ROUGE = {"rouge-1": "rouge1", "rouge-2": "rouge2", "rouge-l": "rougeL", "rouge-lsum": "rougeLsum"}
+
+
+def race(work, ours, peers, rounds=7):
+    """`ours` returns scores, and each peer, given as (function, target), the same values in a list."""
+    mine, *timings = side_by_side(ours, *(function for function, _ in peers.values()), rounds=rounds)
+    for (peer, (_, target)), theirs in zip(peers.items(), timings, strict=True):
+        for score, value in zip(mine.result.values(), theirs.result, strict=True):
+            assert math.isclose(score.value, value, abs_tol=1e-6), f"{peer} gives {value}, not {score}"
+        yield report(work, peer, mine.seconds, theirs.seconds, target)
+
+
+def bleu(kind, texts, references):
+    def theirs():
+        # Given lists that are already split, which saves it time.
+        weights = {5: [0.2] * 5}
+        quality = fast_bleu.BLEU(reference_tokens, weights).get_score(tokens)[5]
+        return fmean(quality), fmean(fast_bleu.SelfBLEU(tokens, weights).get_score()[5])
+
+    def ours():
+        return qdgan.score(texts, references, ["bleu-5", "self-bleu-5"], tokenizer="whitespace")
+
+    tokens, reference_tokens = [text.split() for text in texts], [text.split() for text in references]
+    ours()
+    return race(f"BLEU-5 and Self-BLEU-5, {kind}", ours, {"fast-bleu": (theirs, 50)}, rounds=2)
+
+
+def corpus_bleu(kind, texts, references):
+    def with_sacrebleu():
+        # It remembers every line that it has tokenized, so a second round would skip that work.
+        Tokenizer13a.__call__.cache_clear()
+        TokenizerRegexp.__call__.cache_clear()
+        return [sacrebleu.corpus_bleu(texts, [references], force=True).score / 100]
+
+    nested = [[reference] for reference in references]
+    peers = {
+        "sacrebleu": (with_sacrebleu, 5),
+        "bleuscore": (lambda: [bleuscore.compute(nested, texts, ref_len_method="closest")["bleu"]], 2),
+    }
+    return race(f"corpus BLEU, {kind}", lambda: qdgan.score(texts, references, ["corpus-bleu"]), peers)
+
+
+def rouge(kind, texts, references):
+    # `rouge-score` drops letters outside ASCII, so the values agree only without them.
+    texts, references = ([re.sub(r"[^\0-\x7f]", " ", text) for text in side] for side in (texts, references))
+
+    def theirs():
+        scores = list(map(RougeScorer(list(ROUGE.values())).score, references, texts))
+        return [fmean(score[name].fmeasure for score in scores) for name in ROUGE.values()]
+
+    peers = {"rouge-score": (theirs, 20)}
+    return race(f"four ROUGE scores, {kind}", lambda: qdgan.score(texts, references, ROUGE), peers, rounds=3)
+
+
+def wmd(kind, texts, references):
+    path = corpora() / "vectors/glove.6B.50d.top10k.txt"
+    texts, references = (
+        [" ".join(re.findall("[a-z]+", t.lower())) for t in side] for side in (texts, references)
+    )
+
+    def load():
+        return KeyedVectors.load_word2vec_format(path, no_header=True)
+
+    def theirs(vectors):
+        # qdgan counts a text with no known word as 2.
+        return [
+            fmean(
+                min(vectors.wmdistance(a.split(), b.split()), 2)
+                for a, b in zip(texts, references, strict=True)
+            )
+        ]
+
+    def ours(against):
+        return qdgan.score(texts, against, ["wmd"], models={"wmd": path})
+
+    loaded, prepared = load(), qdgan.References(references)
+    yield from race(
+        f"WMD, {kind}, vectors in memory", lambda: ours(prepared), {"gensim": (lambda: theirs(loaded), 5)}
+    )
+    yield from race(
+        f"WMD, {kind}, reading the vectors", lambda: ours(references), {"gensim": (lambda: theirs(load()), 5)}
+    )
+
+
+def main(parts):
+    logging.getLogger("gensim").setLevel(logging.ERROR)
+    met = []
+    for kind, texts in {"captions": captions(), "replies": replies()}.items():
+        if "bleu" in parts:
+            met += bleu(f"10,000 {kind} against 10,000", *two_sets(texts, 10_000))
+        if "paired" in parts:
+            for count, metrics in {998: [corpus_bleu, rouge, wmd], 8_000: [corpus_bleu]}.items():
+                for metric in metrics:
+                    met += metric(f"{count:,} pairs of {kind}", *two_sets(texts, count))
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:] or ["bleu", "paired"]))

@@ -1,0 +1,53 @@
+"""Time rivals side by side. Machines differ and are noisy, so only ratios from one run are compared."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Timing(NamedTuple):
+    seconds: float
+    result: Any
+
+
+def corpora() -> Path:
+    """The folder of real corpora. Without one the benchmark is skipped."""
+    if not os.environ.get("QDGAN_DATA"):
+        print("Skipped: set QDGAN_DATA to the folder of real corpora.")
+        sys.exit(0)
+    return Path(os.environ["QDGAN_DATA"])
+
+
+def timed(work: Callable[[], Any]) -> Timing:
+    start = time.perf_counter()
+    result = work()
+    return Timing(time.perf_counter() - start, result)
+
+
+def side_by_side(*rivals: Callable[[], Any], rounds: int = 5) -> list[Timing]:
+    """Each rival's best time. They take turns, so that a busy moment or a first call favours none."""
+    turns = [[timed(rival) for rival in rivals] for _ in range(rounds)]
+    return [min(timings, key=lambda timing: timing.seconds) for timings in zip(*turns, strict=True)]
+
+
+def report(work: str, peer: str, ours: float, theirs: float, target: float | None = None) -> bool:
+    """Print one line of seconds and their ratio, and say whether the target is met."""
+    met = target is None or theirs / ours >= target
+    verdict = "" if target is None else f"  target {target:g}x {'met' if met else 'MISSED'}"
+    print(f"{work}: qdgan {ours:.4g} s, {peer} {theirs:.4g} s, {theirs / ours:.1f}x{verdict}", flush=True)
+    return met
+
+
+def command(*arguments: object) -> Timing:
+    """Run a whole `qdgan` command. The result is its peak memory in GB, on Linux."""
+    start = time.perf_counter()
+    line = [sys.executable, "-m", "qdgan", *map(str, arguments)]
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"Failed: {' '.join(line)}")
+    return Timing(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9)
