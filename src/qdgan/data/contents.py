@@ -14,6 +14,8 @@ from qdgan.progress import say
 
 MAX_BYTES = 1_000_000_000
 GZIP_MAGIC = b"\x1f\x8b"
+# A chat assistant wraps a file's content in a code fence, which gets saved with it.
+FENCED = re.compile(r"```\w*\n(.*\n)```\s*", re.DOTALL)
 
 # What editors and spreadsheets write today. Rarer candidates only win short files by accident.
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
@@ -92,7 +94,8 @@ def to_text(data: bytes, name: str) -> str:
             f"{name} is not valid UTF-8, so it was read as {encoding}, as in {words!r}. "
             "If letters look wrong, save it as UTF-8."
         )
-    return text.replace("\ufeff", "")  # files joined end to end carry a mark at each seam
+    text = text.replace("\ufeff", "")  # files joined end to end carry a mark at each seam
+    return fenced[1] if (fenced := FENCED.fullmatch(text)) else text
 
 
 def plain_line_ends(text: str) -> str:

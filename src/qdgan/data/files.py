@@ -20,8 +20,6 @@ SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(("valid", "val", "va
 # How a table starts, for standard input and other files whose name does not tell.
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 HEADER_START = re.compile(r'(?=.*[,;\t])([\w"-]*[,;\t])*"?text"?([,;\t][\w"-]*)*\n', re.IGNORECASE)
-# A chat assistant wraps a table in a code fence, which gets saved with it.
-FENCED = re.compile(r"```\w*\n(.*\n)```\s*", re.DOTALL)
 
 
 def read_texts(path: str | Path, column: str | None = None, *, keep_empty: bool = False) -> list[str]:
@@ -92,8 +90,6 @@ def _read(path: str | Path, columns: Sequence[str] | None) -> list[list[str]]:
         table = parquet_columns(data, columns, name)
     else:
         text = to_text(data, name)
-        if fenced := FENCED.fullmatch(text):
-            text = fenced[1]
         del data  # a large file would be in memory three times
         if ending in JSON or (
             ending not in DELIMITED and JSON_START.match(text) and (columns or ending != ".txt")
