@@ -21,7 +21,13 @@ def sweep_of():
             return Point(temperature, scores, [f"{text} at {temperature}" for text in samples], 1000)
 
         epochs = [
-            {"epoch": epoch, "seconds": 2.0, "train-nll": 4 / epoch, "valid-nll": nll, "kept": epoch < 3}
+            {
+                "epoch": epoch,
+                "seconds": 2.0 * epoch,
+                "train-nll": 4 / epoch,
+                "valid-nll": nll,
+                "kept": epoch < 3,
+            }
             for epoch, nll in [(1, 4.0), (2, 3.0), (3, 3.5)]
         ]
         curves = [

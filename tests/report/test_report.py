@@ -61,6 +61,7 @@ def test_the_page_is_complete_and_needs_nothing_else(sweep_of, report):
     for expected in ["a dog runs at 0.6", "a dog runs at None", "self-bleu-5|v1", "0.295 to 0.305", "2 of 3"]:
         assert expected in page.text
     assert sweep.notes[0] in page.text
+    assert "<td>6.0 s</td>" in page.source  # the log's seconds are a running total
     assert len(page.all("svg")) == 2 + 3 + 2  # the trade-off and its close-up, the metrics, training
     assert sum("hidden" not in card for card in page.all("article")) == 3  # both runs and real text
 
