@@ -12,6 +12,4 @@ def say(message: str) -> None:
 
 def progress(total: int, description: str, unit: str, done: int = 0) -> "tqdm[NoReturn]":
     """A bar with the time left. It shows only on a terminal, and only for work that takes a while."""
-    return tqdm(
-        total=total, initial=done, desc=description, unit=unit, disable=None, leave=False, delay=0.5
-    )
+    return tqdm(total=total, initial=done, desc=description, unit=unit, disable=None, leave=False, delay=0.5)

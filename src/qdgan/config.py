@@ -1,0 +1,88 @@
+"""The settings that every method shares. Each field is a keyword, a command-line option and a TOML key."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from qdgan.errors import InputError, suggest
+
+LONGEST_TEXT = 2048  # tokens
+LARGEST_VOCABULARY = 200_000
+
+
+def from_data(description: str, **limits: Any) -> Any:
+    """A setting that `training.defaults` chooses unless it is given."""
+    return Field(None, description=description, **limits)
+
+
+class Checked(BaseModel):
+    """Settings that are checked before any work starts."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def check(cls, options: Mapping[str, Any], source: str = "") -> Self:
+        """`source` begins the message, to say where the options came from."""
+        try:
+            return cls.model_validate(options)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = str(fault["loc"][0])
+            if fault["type"] == "extra_forbidden":
+                cause = f"is not a setting here. {suggest(flag(key), map(flag, cls.model_fields))}"
+            elif fault["type"] == "missing":
+                cause = "is missing."
+            else:
+                cause = f"cannot be {fault['input']!r}: {fault['msg'].replace('Input', 'it')}."
+            raise InputError(f"{source}{flag(key)} {cause}") from None
+
+    def fill(self, **choices: Any) -> Self:
+        """These settings, with `choices` for those that were not given."""
+        return self.model_copy(update={k: v for k, v in choices.items() if k not in self.model_fields_set})
+
+
+def flag(key: str) -> str:
+    return key.replace("_", "-")
+
+
+class Settings(Checked):
+    """How to train. A method with settings of its own adds them in a subclass, in its own file."""
+
+    method: str = Field("pi", description="The objective: pi or mle.")
+    model: Literal["lstm", "transformer"] = Field("lstm", description="The kind of generator.")
+    hidden: int = from_data("The size of the generator's vectors.", ge=1, le=4096)
+    layers: int = from_data("The generator's depth.", ge=1, le=48)
+    tokenizer: Literal["subword", "whitespace", "characters"] = Field(
+        "subword", description="How texts are split into tokens."
+    )
+    vocabulary: int = from_data("The most subwords or words to learn.", ge=1, le=LARGEST_VOCABULARY)
+    max_length: int = from_data("Texts are cut after this many tokens.", ge=1, le=LONGEST_TEXT)
+
+    text_column: str | None = Field(None, description="The column of a table that holds the texts.")
+    valid: str | None = Field(None, description="A file of validation texts.")
+    init: str | None = Field(None, description="A run whose model, tokenizer and weights to start from.")
+
+    epochs: int = from_data("Train exactly this many epochs.", ge=1, le=100_000)
+    patience: int = from_data("Stop after this many epochs without a better one; 0 never stops.", ge=0)
+    keep: Literal["objective", "nll-oracle", "bleu-5"] = Field(
+        "objective", description="What decides which epoch's weights are kept."
+    )
+    batch_size: int = from_data("Texts in each update.", ge=1, le=65_536)
+    learning_rate: float = from_data("AdamW's highest rate, before cosine decay.", gt=0)
+    weight_decay: float = from_data("AdamW's weight decay.", ge=0)
+    dropout: float = from_data("The share of features dropped in training.", ge=0, le=0.95)
+    seed: int = Field(0, description="Decides the first weights, the batches and dropout.", ge=0, lt=2**63)
+
+    device: Literal["auto", "cpu", "cuda", "mps"] = Field("auto", description="Where to train.")
+    precision: Literal["auto", "float32", "bfloat16"] = Field(
+        "auto", description="Of matrix products in training; auto is bfloat16 where the hardware has it."
+    )
+
+
+class Sampling(Checked):
+    """How to draw texts."""
+
+    n: int = Field(ge=1, le=100_000_000)
+    temperature: float = Field(ge=1e-6, le=1e6)
+    seed: int | None = Field(ge=0)

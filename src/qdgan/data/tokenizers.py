@@ -1,0 +1,119 @@
+"""Texts to token numbers and back."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from json import loads
+from typing import Self
+
+import numpy as np
+import tokenizers
+from tokenizers import Regex, models, normalizers, pre_tokenizers, trainers
+
+from qdgan.data.tokens import Tokens
+from qdgan.errors import InputError
+
+# No text can give these tokens: words hold no spaces, and subwords never join letters to signs.
+END, UNKNOWN = "<end of text>", "<unknown word>"
+BYTES = {f"<0x{byte:02X}>": bytes([byte]) for byte in range(256)}
+
+# Runs of letters, digits or signs, with the space before them. The cap keeps a huge run quick to merge.
+PIECES = r" ?[\p{L}\p{M}]{1,32}| ?\p{N}{1,3}| ?[^\s\p{L}\p{M}\p{N}]{1,16}|\s"
+FEWEST_USES = 20  # a rarer subword is better spelt from commoner ones
+MOST_TEXTS_TO_LEARN_SUBWORDS = 200_000
+CHUNK = 20_000  # texts; the library's encodings are large, so few exist at once
+
+
+class Tokenizer:
+    """Subwords and characters write any text back as it was: an unseen character is spelt in bytes."""
+
+    def __init__(self, backend: tokenizers.Tokenizer) -> None:
+        self.backend = backend
+        self.size: int = backend.get_vocab_size()
+        self.end: int | None = backend.token_to_id(END)
+        self.unknown: int | None = backend.token_to_id(UNKNOWN)
+        tokens = [backend.id_to_token(number) for number in range(self.size)]
+        if isinstance(backend.model, models.WordLevel):
+            self._spellings = [(" <unk>" if t == UNKNOWN else f" {t}").encode() for t in tokens]
+        else:
+            self._spellings = [BYTES.get(token) or token.encode() for token in tokens]
+        if self.end is not None:
+            self._spellings[self.end] = b""
+
+    @classmethod
+    def learn(cls, kind: str, texts: Sequence[str], most: int) -> Self:
+        """`most` caps the words, or the subwords longer than one character."""
+        if kind == "whitespace":
+            learner = cls._words({})
+            trainer = trainers.WordLevelTrainer(vocab_size=most, show_progress=False)
+            learner.train_from_iterator(texts, trainer)
+            words = sorted(learner.get_vocab(), key=learner.token_to_id)
+            return cls(cls._words(_numbered([END, UNKNOWN, *words])))
+        alphabet = sorted(set(" ".join(texts)))
+        if kind == "characters":
+            vocabulary = _numbered([END, *alphabet, *BYTES])
+            return cls(tokenizers.Tokenizer(models.BPE(vocabulary, [], byte_fallback=True)))
+        backend = tokenizers.Tokenizer(models.BPE())
+        backend.normalizer = normalizers.Prepend(" ")  # so that a first word is the same token as a later one
+        backend.pre_tokenizer = pre_tokenizers.Split(Regex(PIECES), "isolated")
+        trainer = trainers.BpeTrainer(
+            vocab_size=len(alphabet) + most,
+            min_frequency=FEWEST_USES,
+            initial_alphabet=alphabet,
+            show_progress=False,
+        )
+        backend.train_from_iterator(texts[:: -(-len(texts) // MOST_TEXTS_TO_LEARN_SUBWORDS)], trainer)
+        learnt = loads(backend.to_str())["model"]
+        vocabulary = _numbered([END, *learnt["vocab"], *BYTES])
+        backend.model = models.BPE(vocabulary, list(map(tuple, learnt["merges"])), byte_fallback=True)
+        return cls(backend)
+
+    @classmethod
+    def numbers(cls, size: int) -> Self:
+        """For an oracle's texts: each number is its own token, and there is no end token."""
+        return cls(cls._words(_numbered(map(str, range(size)))))
+
+    @staticmethod
+    def _words(vocabulary: dict[str, int]) -> tokenizers.Tokenizer:
+        backend = tokenizers.Tokenizer(models.WordLevel(vocabulary, unk_token=UNKNOWN))
+        backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+        return backend
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls(tokenizers.Tokenizer.from_str(text))
+
+    def to_json(self) -> str:
+        return str(self.backend.to_str())
+
+    def encode(self, texts: Sequence[str], *, end: bool = True) -> Tokens:
+        """With `end`, each text closes with the end token, if there is one."""
+        tail = [self.end] if end and self.end is not None else []
+        ids, lengths = [np.zeros(0, np.int32)], []
+        for first in range(0, len(texts), CHUNK):
+            rows = [encoding.ids + tail for encoding in self._encodings(texts[first : first + CHUNK])]
+            lengths += map(len, rows)
+            ids.append(np.fromiter(chain.from_iterable(rows), np.int32))
+        return Tokens(np.concatenate(ids), np.array(lengths, dtype=np.int64))
+
+    def _encodings(self, texts: Sequence[str]) -> list[tokenizers.Encoding]:
+        try:
+            return list(self.backend.encode_batch_fast(texts))
+        except Exception:  # the library has no narrower type
+            for word in chain.from_iterable(map(str.split, texts)):
+                if self.end is None and self.backend.token_to_id(word) is None:
+                    raise InputError(
+                        f"{word!r:.40} is not one of the oracle's tokens. Use numbers below {self.size}."
+                    ) from None
+            raise
+
+    def decode(self, tokens: Tokens) -> list[str]:
+        """Not stripped: a first word has its space before it, so that it can follow a prompt."""
+        spelt = list(map(self._spellings.__getitem__, tokens.ids.tolist()))
+        return [
+            b"".join(spelt[first : first + length]).decode(errors="replace")
+            for first, length in zip(tokens.starts.tolist(), tokens.lengths.tolist(), strict=True)
+        ]
+
+
+def _numbered(tokens: Iterable[str]) -> dict[str, int]:
+    return {token: number for number, token in enumerate(tokens)}

@@ -1,0 +1,90 @@
+"""What the decoder and the objectives ask of a generator."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from qdgan.data.batching import Batch, sorted_batches
+from qdgan.data.tokens import Tokens
+from qdgan.models.output import OutputLayer
+
+State = tuple[Tensor, ...]  # each has a row for each text
+
+START = 0  # the first input: the end token where there is one, as if another text had just ended
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that it takes to build a generator again."""
+
+    model: str
+    vocabulary: int
+    hidden: int
+    layers: int
+    end: int | None  # the end token; without one, every text is `longest` tokens long
+    longest: int  # where decoding stops
+
+
+class Generator(nn.Module, ABC):
+    """A left-to-right model of texts. A subclass says how inputs become features; `output` does the rest."""
+
+    def __init__(self, shape: Shape, dropout: float) -> None:
+        super().__init__()
+        self.shape, self.dropout = shape, dropout
+        self.embedding = nn.Embedding(shape.vocabulary, shape.hidden)
+        self.output = OutputLayer(shape.hidden, shape.vocabulary)
+
+    @property
+    def device(self) -> torch.device:
+        return self.output.weight.device
+
+    @abstractmethod
+    def start(self, rows: int) -> State:
+        """The state before any input."""
+
+    @abstractmethod
+    def advance(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
+        """Features after each embedded input, both [rows, steps, hidden]: from the start, or for one step."""
+
+    def step(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
+        """Features [rows, hidden] for the next token, after ids [rows] or soft vectors [rows, vocabulary]."""
+        embedded = inputs @ self.embedding.weight if inputs.is_floating_point() else self.embedding(inputs)
+        features, state = self.advance(self.drop(embedded[:, None]), state)
+        return self.drop(features[:, 0]), state
+
+    def select(self, state: State, rows: Tensor) -> State:
+        """The state of the given rows, which may repeat."""
+        return tuple(part.index_select(0, rows) for part in state)
+
+    def features(self, batch: Batch) -> Tensor:
+        """What each token is predicted from, padding left out: [tokens, hidden]."""
+        inputs = F.pad(batch.tokens[:, :-1], (1, 0), value=START)
+        features, _ = self.advance(self.drop(self.embedding(inputs)), self.start(len(inputs)))
+        return self.drop(features.flatten(0, 1).index_select(0, batch.mask.flatten().nonzero()[:, 0]))
+
+    def log_probs(self, batch: Batch, temperature: float = 1.0) -> Tensor:
+        """Of each token after those before it: [texts, steps], 0 at padding."""
+        log_probs = self.output.log_probs(self.features(batch), batch.tokens[batch.mask], temperature)
+        return log_probs.new_zeros(batch.mask.shape).masked_scatter(batch.mask, log_probs)
+
+    @torch.no_grad()
+    def nll(self, texts: Tokens, temperature: float = 1.0) -> NDArray[np.float64]:
+        """The negative log-likelihood of each whole text, in nats."""
+        nll = np.zeros(len(texts))
+        for rows in sorted_batches(texts):
+            nll[rows] = -self.log_probs(Batch.of(texts, rows, self.device), temperature).sum(1).cpu().numpy()
+        return nll
+
+    def drop(self, features: Tensor) -> Tensor:
+        """Dropout. On the CPU torch's own draws a number for each feature; here one draw serves four."""
+        if not (self.training and self.dropout and features.is_cpu):
+            return F.dropout(features, self.dropout, self.training)
+        count = features.numel()
+        noise = torch.empty(-(-count // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+        kept = noise[:count].view(features.shape) >= round(self.dropout * 2**16) - 2**15
+        return features * kept.to(features.dtype).div_(1 - self.dropout)

@@ -1,0 +1,139 @@
+"""The files of a run. Each is replaced atomically, and none is ever unpickled."""
+
+import json
+import os
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import safetensors
+import safetensors.torch
+import torch
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+from torch import Tensor
+
+from qdgan.data.corpus import ORACLE_FILE as ORACLE
+from qdgan.errors import InputError
+from qdgan.models import Shape
+
+T = TypeVar("T")
+
+FORMAT = 1
+DESCRIPTION = "run.json"
+TOKENIZER = "tokenizer.json"
+HELD_OUT = "held-out.json"
+FINGERPRINTS = "fingerprints.safetensors"
+WEIGHTS = "weights.safetensors"
+STATE = "state.safetensors"
+LOG = "log.jsonl"
+FILES = (DESCRIPTION, TOKENIZER, HELD_OUT, FINGERPRINTS, WEIGHTS, STATE, LOG, ORACLE)
+
+
+class Description(BaseModel):
+    format: int = FORMAT
+    settings: dict[str, Any]  # with every choice made
+    shape: Shape
+    data_name: str
+    data_digest: str
+    finished: bool = False
+
+
+class HeldOut(BaseModel):
+    valid: list[str]
+    test: list[str]
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).exists()
+
+    def holds_run(self) -> bool:
+        """Part of a run counts too: it may be all that is left."""
+        return any(map(self.has, FILES))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system releases the lock if the process is killed."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"{self.path} is being trained right now. Wait, or choose another --out."
+            ) from None
+        with lock:
+            yield
+
+    def write(self, name: str, content: str | bytes) -> None:
+        partial = self.path / f".{name}.partial"
+        try:
+            with partial.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self.path / name)
+        except OSError as error:
+            partial.unlink(missing_ok=True)
+            raise InputError(
+                f"{self.path / name} cannot be written: {error.strerror}. Mend that, then add --resume."
+            ) from None
+
+    def write_tensors(self, name: str, tensors: dict[str, Tensor], notes: str = "") -> None:
+        tensors = {key: tensor.detach().cpu().contiguous() for key, tensor in tensors.items()}
+        metadata = {"notes": notes, "crc32": _checksum(tensors, notes)}
+        self.write(name, safetensors.torch.save(tensors, metadata))
+
+    def write_description(self, description: Description) -> None:
+        self.write(DESCRIPTION, description.model_dump_json(indent=2) + "\n")
+
+    def write_log(self, log: list[dict[str, Any]]) -> None:
+        self.write(LOG, "".join(json.dumps(entry) + "\n" for entry in log))
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Path]:
+        """Whatever goes wrong inside means that this file is damaged."""
+        try:
+            yield self.path / name
+        except InputError:
+            raise
+        except Exception as error:  # each parser has errors of its own, and `tokenizers` only the base class
+            cause = f"damaged ({str(error).splitlines()[0]:.120})" if self.has(name) else "missing"
+            raise InputError(
+                f"{self.path / name} is {cause}. Restore it from a copy, or train again into a new folder."
+            ) from error
+
+    def read(self, name: str, parse: Callable[[str], T]) -> T:
+        with self.reading(name) as path:
+            return parse(path.read_text(encoding="utf-8"))
+
+    def read_tensors(self, name: str) -> tuple[dict[str, Tensor], str]:
+        with self.reading(name) as path, safetensors.safe_open(path, "pt") as file:
+            tensors = {key: file.get_tensor(key).clone() for key in file.offset_keys()}
+            metadata = file.metadata()
+            if metadata["crc32"] != _checksum(tensors, metadata["notes"]):
+                raise ValueError("its checksum is wrong")
+            return tensors, metadata["notes"]
+
+    def read_description(self) -> Description:
+        if not self.holds_run():
+            cause = "is not a run" if self.path.exists() else "does not exist"
+            raise InputError(f"{self.path} {cause}. Give the folder that `qdgan train` had as --out.")
+        if (found := self.read(DESCRIPTION, lambda text: int(json.loads(text)["format"]))) > FORMAT:
+            raise InputError(f"{self.path} has format {found}, from a newer qdgan. Upgrade qdgan to open it.")
+        return self.read(DESCRIPTION, Description.model_validate_json)
+
+    def read_log(self) -> list[dict[str, Any]]:
+        return self.read(LOG, lambda text: [json.loads(line) for line in text.splitlines()])
+
+
+def _checksum(tensors: dict[str, Tensor], notes: str) -> str:
+    crc = zlib.crc32(notes.encode())
+    for key in sorted(tensors):
+        crc = zlib.crc32(tensors[key].flatten().view(torch.uint8).numpy().data, crc)
+    return str(crc)

@@ -1,0 +1,94 @@
+"""An objective with its optimizers: one update at a time, and all the state that the next one depends on."""
+
+import math
+from collections import defaultdict
+
+import torch
+from torch import Tensor, nn
+
+from qdgan.data.batching import Batch
+from qdgan.errors import InputError
+from qdgan.objectives.objective import Objective
+
+WARM_UP = 0.02  # of all steps
+LARGEST_GRADIENT = 5.0
+
+
+def schedule(step: int, steps: int) -> float:
+    """The share of the learning rate at a step: a linear rise, then cosine decay to zero."""
+    return min(1.0, (step + 1) / (WARM_UP * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+
+
+class Learner:
+    def __init__(self, objective: Objective, precision: torch.dtype) -> None:
+        self.objective, self.precision, self.device = objective, precision, objective.generator.device
+        settings = objective.settings
+        self.optimizers = {
+            network: torch.optim.AdamW(
+                network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+            )
+            for network in objective.children()
+        }
+
+    def autocast(self) -> torch.autocast:
+        # No cache: the weights change inside the block.
+        enabled = self.precision != torch.float32
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
+
+    def learn(self, batch: Batch, rate: float) -> dict[str, tuple[float, float]]:
+        """Take the objective's updates at this share of the learning rate, and return their figures."""
+        figures = {}
+        with self.autocast():
+            for network, loss, noted in self.objective.updates(batch):
+                with torch.autocast(self.device.type, enabled=False):
+                    self._descend(network, loss, rate)
+                figures |= {name: (total.item(), count.item()) for name, (total, count) in noted.items()}
+        return figures
+
+    def _descend(self, network: nn.Module, loss: Tensor, rate: float) -> None:
+        optimizer = self.optimizers[network]
+        (group,) = optimizer.param_groups
+        group["lr"] = optimizer.defaults["lr"] * rate
+        optimizer.zero_grad()
+        loss.backward(inputs=group["params"])  # a loss moves only the network that it is for
+        norm = nn.utils.get_total_norm([p.grad for p in group["params"] if p.grad is not None])
+        check_finite(loss.item() + norm.item())
+        if norm > LARGEST_GRADIENT:
+            nn.utils.clip_grads_with_norm_(group["params"], LARGEST_GRADIENT, norm)
+        optimizer.step()
+
+    def state(self) -> dict[str, Tensor]:
+        tensors = {f"networks/{name}": tensor for name, tensor in self.objective.state_dict().items()}
+        for number, optimizer in enumerate(self.optimizers.values()):
+            for parameter, moments in optimizer.state_dict()["state"].items():
+                tensors |= {f"optimizer {number}/{parameter}/{name}": m for name, m in moments.items()}
+        tensors["random/cpu"] = torch.get_rng_state()
+        if self.device.type != "cpu":
+            tensors[f"random/{self.device.type}"] = torch.get_device_module(self.device).get_rng_state()
+        return tensors
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        parts = _grouped(tensors)
+        self.objective.load_state_dict(parts["networks"])
+        for number, optimizer in enumerate(self.optimizers.values()):
+            moments = {int(parameter): m for parameter, m in _grouped(parts[f"optimizer {number}"]).items()}
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+        torch.set_rng_state(parts["random"]["cpu"])
+        if self.device.type != "cpu" and self.device.type in parts["random"]:
+            torch.get_device_module(self.device).set_rng_state(parts["random"][self.device.type])
+
+
+def check_finite(value: float) -> None:
+    if not math.isfinite(value):
+        raise InputError(
+            "Training stopped: the loss or its gradient is not finite. The best weights so far, if any, are "
+            "kept. Train again into a new folder with a lower --learning-rate, or --precision float32."
+        )
+
+
+def _grouped(tensors: dict[str, Tensor]) -> dict[str, dict[str, Tensor]]:
+    groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    for key, tensor in tensors.items():
+        group, name = key.split("/", 1)
+        groups[group][name] = tensor
+    return groups

@@ -1,0 +1,158 @@
+"""The training loop: epochs, validation, stopping and checkpoints."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+from tqdm import tqdm
+
+from qdgan.data.batching import Batch, shuffled_batches
+from qdgan.models import Generator, build
+from qdgan.models.hardware import pick_device, pick_precision
+from qdgan.objectives import OBJECTIVES
+from qdgan.progress import progress, say
+from qdgan.runs.folder import STATE, WEIGHTS, RunFolder
+from qdgan.training.learner import Learner, check_finite, schedule
+from qdgan.training.prepare import Job
+from qdgan.training.validation import Validation
+
+SECONDS_BETWEEN_CHECKPOINTS = 30
+
+
+class Position(BaseModel):
+    """How far training has come."""
+
+    log: list[dict[str, Any]] = []  # an entry for each finished epoch
+    step: int = 0
+    seconds: float = 0
+    figures: dict[str, tuple[float, float]] = {}  # this epoch's sums and counts
+
+    def kept(self) -> dict[str, Any] | None:
+        return next((entry for entry in reversed(self.log) if entry["kept"]), None)
+
+
+class Trainer:
+    def __init__(self, job: Job, folder: RunFolder, start_from: Generator | None = None) -> None:
+        self.job, self.folder, self.settings = job, folder, job.settings
+        self.device = pick_device(self.settings.device)
+        torch.manual_seed(self.settings.seed)
+        self.generator = build(job.shape, self.settings.dropout)
+        if start_from is not None:
+            self.generator.load_state_dict(start_from.state_dict())
+        elif job.oracle is None:
+            self.generator.output.writable.zero_()
+        self.generator.output.writable[np.bincount(job.train.ids).nonzero()] = True
+        objective = OBJECTIVES[self.settings.method](self.generator, self.settings, job.train).to(self.device)
+        self.learner = Learner(objective, pick_precision(self.settings.precision, self.device))
+        self.validation = Validation(job, objective)
+        self.steps_an_epoch = -(-len(job.train) // self.settings.batch_size)
+        self.steps = self.steps_an_epoch * self.settings.epochs
+        self.at, self.saved_at = Position(), time.monotonic()
+
+    def train(self) -> None:
+        say(self._plan())
+        self.saved_at = time.monotonic()
+        with (
+            progress(self.steps, "Training", "steps", self.at.step) as bar,
+            _deferred_interrupt() as interrupt,
+        ):
+            while not self._done():
+                for _ in self.epoch():
+                    bar.update()
+                    if interrupt.is_set() or time.monotonic() > self.saved_at + SECONDS_BETWEEN_CHECKPOINTS:
+                        self._save()
+                    if interrupt.is_set():
+                        say(f"Stopped and saved {self.folder.path}. Add --resume to continue.")
+                        raise KeyboardInterrupt
+                self._close_epoch()
+        kept, epochs = self.at.kept(), len(self.at.log)
+        assert kept is not None
+        early = f", stopped after {self.settings.patience} with no gain" * (epochs < self.settings.epochs)
+        took = tqdm.format_interval(self.at.seconds)
+        say(f"Saved {self.folder.path}: the weights of epoch {kept['epoch']} of {epochs}{early}, in {took}.")
+
+    def epoch(self) -> Iterator[None]:
+        """What is left of the current epoch, pausing after each step."""
+        at, train = self.at, self.job.train
+        rng = np.random.default_rng([self.settings.seed, len(at.log)])
+        done = at.step - len(at.log) * self.steps_an_epoch
+        self.learner.objective.train()
+        for rows in shuffled_batches(train, self.settings.batch_size, rng)[done:]:
+            figures = self.learner.learn(Batch.of(train, rows, self.device), schedule(at.step, self.steps))
+            for name, (total, count) in figures.items():
+                before = at.figures.get(name, (0, 0))
+                at.figures[name] = before[0] + total, before[1] + count
+            at.step += 1
+            yield
+
+    def _close_epoch(self) -> None:
+        at, validation = self.at, self.validation
+        figures = {name: total / count for name, (total, count) in at.figures.items()}
+        figures |= validation.measure(self.learner.autocast())
+        check_finite(sum(figures.values()))
+        best = at.kept()
+        kept = best is None or validation.badness(figures) < validation.badness(best)
+        seconds = at.seconds + time.monotonic() - self.saved_at
+        at.log.append({"epoch": len(at.log) + 1, "seconds": round(seconds, 2), **figures, "kept": kept})
+        at.figures = {}
+        # The state goes last: a kill before it repeats this epoch, which writes the same files again.
+        if kept:
+            self.folder.write_tensors(WEIGHTS, self.generator.state_dict())
+        self.folder.write_log(at.log)
+        self._save()
+        shown = "  ".join(f"{name} {value:.3f}" for name, value in figures.items())
+        say(f"Epoch {len(at.log)}/{self.settings.epochs}  {shown}{'  best' * kept}")
+
+    def _done(self) -> bool:
+        epochs, best = len(self.at.log), self.at.kept()
+        stale = best is not None and 0 < self.settings.patience <= epochs - best["epoch"]
+        return stale or epochs == self.settings.epochs
+
+    def _save(self) -> None:
+        now = time.monotonic()
+        self.at.seconds, self.saved_at = self.at.seconds + now - self.saved_at, now
+        self.folder.write_tensors(STATE, self.learner.state(), self.at.model_dump_json())
+
+    def restore(self) -> None:
+        tensors, notes = self.folder.read_tensors(STATE)
+        with self.folder.reading(STATE):
+            self.learner.restore(tensors)
+            self.at = Position.model_validate_json(notes)
+        say(f"Resuming at step {self.at.step:,} of {self.steps:,}.")
+
+    def _plan(self) -> str:
+        corpus, settings = self.job.corpus, self.settings
+        size = sum(parameter.numel() for parameter in self.generator.parameters())
+        return (
+            f"{corpus.name}: {len(corpus.train):,} training, {len(corpus.valid):,} validation and "
+            f"{len(corpus.test):,} test texts; a vocabulary of {self.job.shape.vocabulary:,}.\n"
+            f"Training by {settings.method}: {settings.model} of size {settings.hidden}, {size:,} weights, "
+            f"on {self.device} in {str(self.learner.precision).removeprefix('torch.')}."
+        )
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Ctrl-C sets the event, so that the step under way can finish. A second one stops at once."""
+    interrupt = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield interrupt
+        return
+
+    def note(*_: object) -> None:
+        interrupt.set()
+        signal.signal(signal.SIGINT, previous)
+
+    previous = signal.signal(signal.SIGINT, note)
+    try:
+        yield interrupt
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if interrupt.is_set():  # it came during the last validation
+        raise KeyboardInterrupt

@@ -1,0 +1,58 @@
+"""From what a user gave, on the command line or in a file, to one method's settings."""
+
+import tomllib
+from collections.abc import Mapping
+from importlib.resources import files
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from qdgan.config import Settings, flag
+from qdgan.data.files import decode
+from qdgan.errors import InputError, suggest
+from qdgan.objectives import OBJECTIVES
+
+# These may differ when a run resumes. The data's digest checks what the first three lead to.
+FREE_ON_RESUME = {"valid", "text_column", "init", "device", "precision"}
+
+
+def gather(config: str | PathLike[str] | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were given, over those of a TOML file or a preset."""
+    given = {k: fspath(v) if isinstance(v, PathLike) else v for k, v in options.items() if v is not None}
+    return given if config is None else _read(config) | given
+
+
+def _read(config: str | PathLike[str]) -> dict[str, Any]:
+    presets = {file.name.removesuffix(".toml"): file for file in (files("qdgan") / "presets").iterdir()}
+    if Path(config).is_file():
+        text = decode(Path(config))
+    elif str(config) in presets:
+        text = presets[str(config)].read_text(encoding="utf-8")
+    else:
+        raise InputError(f"{config} is neither a file nor a preset. {suggest(str(config), sorted(presets))}")
+    try:
+        return {key.lower().replace("-", "_"): value for key, value in tomllib.loads(text).items()}
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f'{config} is not TOML: {error}. Write lines such as model = "lstm".') from None
+
+
+def settings_from(options: Mapping[str, Any]) -> Settings:
+    method = str(options.get("method", Settings.model_fields["method"].default))
+    if method not in OBJECTIVES:
+        raise InputError(f"There is no method {method!r}. {suggest(method, OBJECTIVES)}")
+    settings_class = OBJECTIVES[method].settings_class
+    for key in options.keys() - settings_class.model_fields.keys():
+        if owners := [name for name, other in OBJECTIVES.items() if key in other.settings_class.model_fields]:
+            raise InputError(
+                f"{flag(key)} is a setting of the method {owners[0]}, not {method}. Leave it out."
+            )
+    return settings_class.check(options)
+
+
+def inherit(options: Mapping[str, Any], stored: Mapping[str, Any], run: object, remedy: str) -> Settings:
+    """The settings of `options` and of those `stored` in `run`, which must not contradict each other."""
+    settings = settings_from({**stored, **options})
+    for key in stored.keys() & options.keys() - FREE_ON_RESUME:
+        if getattr(settings, key) != stored[key]:
+            raise InputError(f"{run} has {flag(key)} {stored[key]}, not {getattr(settings, key)}. {remedy}")
+    return settings

@@ -1,0 +1,77 @@
+"""From texts and settings to tokens and a generator's shape."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qdgan.config import Settings
+from qdgan.data.corpus import Corpus
+from qdgan.data.tokenizers import Tokenizer
+from qdgan.data.tokens import Tokens
+from qdgan.errors import InputError
+from qdgan.models import Generator, Shape
+from qdgan.models.oracle import build_oracle, read_weights
+from qdgan.progress import say
+from qdgan.training import defaults
+
+
+@dataclass(frozen=True)
+class Job:
+    """Everything that training needs, with every setting chosen."""
+
+    settings: Settings
+    corpus: Corpus
+    tokenizer: Tokenizer
+    train: Tokens
+    valid: Tokens
+    shape: Shape
+    oracle: Generator | None
+
+
+def prepare(corpus: Corpus, settings: Settings, tokenizer: Tokenizer | None = None) -> Job:
+    """`tokenizer` is that of the run to resume or to start from."""
+    weights = None if corpus.oracle is None else read_weights(corpus.oracle)
+    settings = defaults.vocabulary(settings)
+    if weights is not None:
+        numbers = Tokenizer.numbers(len(weights["embedding"]))
+        if tokenizer is not None and tokenizer.to_json() != numbers.to_json():
+            raise InputError(
+                f"The run in --init does not have the tokens of {corpus.oracle}. Choose another."
+            )
+        tokenizer = numbers
+    elif settings.keep == "nll-oracle":
+        raise InputError(
+            "keep cannot be 'nll-oracle' without an oracle. Train on `qdgan data oracle`'s folder."
+        )
+    elif tokenizer is None:
+        tokenizer = Tokenizer.learn(settings.tokenizer, corpus.train, settings.vocabulary)
+    elif tokenizer.end is None:
+        raise InputError("The run in --init was trained on an oracle's numbers. Choose one trained on text.")
+
+    train, valid = tokenizer.encode(corpus.train), tokenizer.encode(corpus.valid)
+    if weights is None:
+        settings = defaults.max_length(settings, train)
+        train, valid = _cut(train, settings, "training"), _cut(valid, settings, "validation")
+        # Room to run past the longest training text, and to continue a prompt as long as that.
+        longest = 2 * int(train.lengths.max())
+    else:
+        longest = int(train.lengths.max())
+        settings = settings.model_copy(update={"max_length": longest})
+        if {*train.lengths, *valid.lengths} != {longest}:
+            raise InputError(
+                f"The texts beside {corpus.oracle} differ in length. Run `qdgan data oracle` again."
+            )
+    if unknown := np.count_nonzero(train.ids == tokenizer.unknown):
+        say(f"{unknown:,} uses of rare words became <unk>. The default tokenizer keeps every word.")
+
+    settings = defaults.training(settings, train, synthetic=weights is not None)
+    shape = Shape(settings.model, tokenizer.size, settings.hidden, settings.layers, tokenizer.end, longest)
+    oracle = None if weights is None else build_oracle(weights, longest)
+    return Job(settings, corpus, tokenizer, train, valid, shape, oracle)
+
+
+def _cut(tokens: Tokens, settings: Settings, part: str) -> Tokens:
+    limit = settings.max_length + 1  # the end token is not the user's to count
+    if count := np.count_nonzero(tokens.lengths > limit):
+        say(f"Cut {count:,} {part} texts after {settings.max_length:,} tokens. --max-length sets that limit.")
+    return tokens.cut(limit)
