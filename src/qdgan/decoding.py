@@ -48,6 +48,7 @@ def decode(
 class Samples:
     tokens: Tokens
     nll: NDArray[np.float64]  # of each text, under the distribution that it was drawn from
+    cut: NDArray[np.bool_]  # which texts reached the length limit before their end
 
 
 def rows_at_once(generator: Generator) -> int:
@@ -74,7 +75,9 @@ def sample(
         parts.append(batch.unpadded())
         nll.append(-log_probs.sum(1).cpu().numpy())
     tokens = Tokens(np.concatenate([p.ids for p in parts]), np.concatenate([p.lengths for p in parts]))
-    return Samples(tokens, np.concatenate(nll, dtype=np.float64))
+    end = generator.shape.end
+    cut = (tokens.ids[tokens.starts + tokens.lengths - 1] != end) & (end is not None)
+    return Samples(tokens, np.concatenate(nll, dtype=np.float64), cut)
 
 
 def _drawing(generator: Generator, uniforms: Tensor, temperature: float) -> Choose:

@@ -1,5 +1,6 @@
 """The command line: arguments in, library calls, output."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -20,6 +21,8 @@ class Commands(click.Group):
         return getattr(import_module(f"qdgan.cli.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # the locale's encoding may lack a text's letters
         try:
             super().invoke(ctx)
             sys.stdout.flush()

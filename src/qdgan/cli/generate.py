@@ -1,7 +1,6 @@
 """`qdgan generate`."""
 
 import json
-import sys
 from typing import Any
 
 import click
@@ -38,6 +37,4 @@ def generate(run: str, prompts: str | None, text_column: str | None, as_json: bo
             lines = [json.dumps({"text": text}) for text in texts]
         else:
             lines = [" ".join(text.splitlines()) for text in texts]
-        # UTF-8 whatever the locale, or a redirect on Windows would fail at the first foreign letter.
-        sys.stdout.buffer.write("\n".join([*lines, ""]).encode())
-        sys.stdout.buffer.flush()
+        click.echo("\n".join(lines), color=True)  # or else it would strip what looks like a colour code

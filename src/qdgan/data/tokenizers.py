@@ -9,7 +9,7 @@ import numpy as np
 import tokenizers
 from tokenizers import Regex, models, normalizers, pre_tokenizers, trainers
 
-from qdgan.data.tokens import Tokens
+from qdgan.data.tokens import Indices, Tokens
 from qdgan.errors import InputError
 
 # No text can give these tokens: words hold no spaces, and subwords never join letters to signs.
@@ -31,7 +31,7 @@ class Tokenizer:
         self.size: int = backend.get_vocab_size()
         self.end: int | None = backend.token_to_id(END)
         self.unknown: int | None = backend.token_to_id(UNKNOWN)
-        tokens = [backend.id_to_token(number) for number in range(self.size)]
+        tokens = _in_order(backend)
         if isinstance(backend.model, models.WordLevel):
             self._spellings = [(" <unk>" if t == UNKNOWN else f" {t}").encode() for t in tokens]
         else:
@@ -44,10 +44,10 @@ class Tokenizer:
         """`most` caps the words, or the subwords longer than one character."""
         if kind == "whitespace":
             learner = cls._words({})
-            trainer = trainers.WordLevelTrainer(vocab_size=most, show_progress=False)
-            learner.train_from_iterator(texts, trainer)
-            words = sorted(learner.get_vocab(), key=learner.token_to_id)
-            return cls(cls._words(_numbered([END, UNKNOWN, *words])))
+            learner.train_from_iterator(
+                texts, trainers.WordLevelTrainer(vocab_size=most, show_progress=False)
+            )
+            return cls(cls._words(_numbered([END, UNKNOWN, *_in_order(learner)])))
         alphabet = sorted(set(" ".join(texts)))
         if kind == "characters":
             vocabulary = _numbered([END, *alphabet, *BYTES])
@@ -88,7 +88,8 @@ class Tokenizer:
     def encode(self, texts: Sequence[str], *, end: bool = True) -> Tokens:
         """With `end`, each text closes with the end token, if there is one."""
         tail = [self.end] if end and self.end is not None else []
-        ids, lengths = [np.zeros(0, np.int32)], []
+        ids = []
+        lengths: list[int] = []
         for first in range(0, len(texts), CHUNK):
             rows = [encoding.ids + tail for encoding in self._encodings(texts[first : first + CHUNK])]
             lengths += map(len, rows)
@@ -106,13 +107,16 @@ class Tokenizer:
                     ) from None
             raise
 
-    def decode(self, tokens: Tokens) -> list[str]:
-        """Not stripped: a first word has its space before it, so that it can follow a prompt."""
+    def decode(self, tokens: Tokens, skip: Indices | int = 0) -> list[str]:
+        """Each text after its first `skip` tokens. A word keeps its space before it, to follow a prompt."""
         spelt = list(map(self._spellings.__getitem__, tokens.ids.tolist()))
-        return [
-            b"".join(spelt[first : first + length]).decode(errors="replace")
-            for first, length in zip(tokens.starts.tolist(), tokens.lengths.tolist(), strict=True)
-        ]
+        spans = zip((tokens.starts + skip).tolist(), (tokens.starts + tokens.lengths).tolist(), strict=True)
+        return [b"".join(spelt[first:last]).decode(errors="replace") for first, last in spans]
+
+
+def _in_order(backend: tokenizers.Tokenizer) -> list[str]:
+    numbers = backend.get_vocab()
+    return sorted(numbers, key=numbers.__getitem__)
 
 
 def _numbered(tokens: Iterable[str]) -> dict[str, int]:

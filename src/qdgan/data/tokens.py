@@ -29,9 +29,9 @@ class Tokens:
         """Each text in a form that can be counted."""
         return [text.tobytes() for text in np.split(self.ids, self.starts[1:])]
 
-    def cut(self, limit: int) -> "Tokens":
+    def cut(self, limit: int | Indices) -> "Tokens":
         """The first `limit` tokens of each text. A text that is cut has no end token."""
-        if self.lengths.max() <= limit:
+        if (self.lengths <= limit).all():
             return self
         kept = np.minimum(self.lengths, limit)
         runs = np.column_stack([kept, self.lengths - kept]).ravel()

@@ -25,7 +25,8 @@ class Block(nn.Module):
         # [rows, steps, 3 hidden] to [rows, 3, heads, steps, head size]
         projected = self.project(x).unflatten(2, (3, self.heads, -1)).permute(0, 2, 3, 1, 4)
         past = torch.cat([past.to(projected.dtype), projected[:, 1:]], dim=3)
-        attended = F.scaled_dot_product_attention(projected[:, 0], *past.unbind(1), is_causal=x.size(1) > 1)
+        keys, values = past.unbind(1)
+        attended = F.scaled_dot_product_attention(projected[:, 0], keys, values, is_causal=x.size(1) > 1)
         x = x + drop(self.merge(attended.transpose(1, 2).flatten(2)))
         return x + drop(self.mlp(x)), past
 

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 from torch import Tensor
 
-from qdgan.data.corpus import ORACLE_FILE as ORACLE
+from qdgan.data.corpus import ORACLE_FILE
 from qdgan.errors import InputError
 from qdgan.models import Shape
 
@@ -29,6 +29,7 @@ FINGERPRINTS = "fingerprints.safetensors"
 WEIGHTS = "weights.safetensors"
 STATE = "state.safetensors"
 LOG = "log.jsonl"
+ORACLE = ORACLE_FILE
 FILES = (DESCRIPTION, TOKENIZER, HELD_OUT, FINGERPRINTS, WEIGHTS, STATE, LOG, ORACLE)
 
 

@@ -79,15 +79,12 @@ class Writer:
     def _draw(self, prompts: list[str]) -> tuple[list[str], list[bool]]:
         """A text for each prompt, and whether it reached the length limit before its end."""
         given = self.tokenizer.encode(prompts, end=False) if any(prompts) else None
-        tokens = sample(self.generator, len(prompts), self.temperature, self.rng, given).tokens
-        texts = self.tokenizer.decode(tokens)
-        if given is not None:
-            # The prompt as it was typed, which its tokens may not spell.
-            heads = self.tokenizer.decode(given)
-            texts = [p + text[len(head) :] for p, text, head in zip(prompts, texts, heads, strict=True)]
-        end = self.tokenizer.end
-        cut = (tokens.ids[tokens.starts + tokens.lengths - 1] != end) & (end is not None)
-        return [text.strip() for text in texts], cut.tolist()
+        drawn = sample(self.generator, len(prompts), self.temperature, self.rng, given)
+        # Each prompt stays as it was typed, which its tokens may not spell.
+        rests = self.tokenizer.decode(drawn.tokens, skip=0 if given is None else given.lengths)
+        return [
+            (prompt + rest).strip() for prompt, rest in zip(prompts, rests, strict=True)
+        ], drawn.cut.tolist()
 
     def _keys(self, texts: list[str]) -> list[int | None]:
         """Each text's fingerprint, or None for a training text."""

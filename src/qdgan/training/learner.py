@@ -37,7 +37,7 @@ class Learner:
 
     def learn(self, batch: Batch, rate: float) -> dict[str, tuple[float, float]]:
         """Take the objective's updates at this share of the learning rate, and return their figures."""
-        figures = {}
+        figures: dict[str, tuple[float, float]] = {}
         with self.autocast():
             for network, loss, noted in self.objective.updates(batch):
                 with torch.autocast(self.device.type, enabled=False):

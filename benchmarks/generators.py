@@ -1,0 +1,97 @@
+"""Training and sampling beside plain PyTorch: hidden size 32, batch 64, two threads.
+
+python benchmarks/generators.py [oracle] [coco] [sampling] [pi] [--precision float32]
+"""
+
+import argparse
+import sys
+from collections import deque
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import plain
+import torch
+from timing import corpora, report, side_by_side, timed
+
+import qdgan
+from qdgan.data.corpus import read_corpus
+from qdgan.progress import hushed
+from qdgan.runs.folder import RunFolder
+from qdgan.training.loop import Trainer
+from qdgan.training.options import settings_from
+from qdgan.training.prepare import prepare
+
+SIZES = {"hidden": 32, "batch_size": 64, "device": "cpu"}
+
+
+def trainer(data, scratch, **options):
+    return Trainer(prepare(read_corpus(data), settings_from(SIZES | options)), RunFolder(scratch))
+
+
+def steps(trainer):
+    for epoch in range(trainer.settings.epochs):
+        yield from trainer.epoch()
+        trainer.at.log.append({"epoch": epoch + 1})
+
+
+def epoch(steps, count):
+    return timed(lambda: deque(islice(steps, count), maxlen=0)).seconds
+
+
+def training(name, data, scratch, target, **options):
+    """Both train from the same weights, an epoch each in turn."""
+    epoch(steps(trainer(data, scratch, method="mle", **options)), 3)  # loads or compiles the kernels
+    ours = trainer(data, scratch, method="mle", **options)
+    job, theirs = ours.job, plain.PlainLSTM(ours.generator)
+    rivals = steps(ours), plain.steps(theirs, job.train, job.settings)
+    turns = [[epoch(rival, ours.steps_an_epoch) for rival in rivals] for _ in range(job.settings.epochs)]
+    met = report(f"An epoch on {name}", "plain", *map(min, zip(*turns, strict=True)), target)
+    losses = ours.generator.eval().nll(job.valid).sum() / len(job.valid.ids), theirs.nll(job.valid)
+    same = abs(losses[0] - losses[1]) <= 0.02
+    print(f"  final validation NLL: qdgan {losses[0]:.3f}, plain {losses[1]:.3f}{'' if same else '  MISSED'}")
+    return met and same
+
+
+def sampling(data, scratch):
+    """qdgan's time includes turning the tokens into strings."""
+    run = qdgan.train(data, scratch / "run", method="mle", epochs=2, **SIZES)
+    theirs = plain.PlainLSTM(run.generator)
+    times = side_by_side(lambda: run.generate(10_000), lambda: theirs.sample(10_000, 64, 20), rounds=2)
+    return report("Sampling 10,000 texts of 20 tokens", "plain", *(t.seconds for t in times), 15)
+
+
+def pi_overhead(data, scratch, **options):
+    """A difference this small drowns in noise unless the two alternate step by step."""
+    rivals = [trainer(data, scratch, method=method, epochs=10, **options) for method in ("pi", "mle")]
+    pi, mle = map(steps, rivals)
+    turns = [(epoch(pi, 1), epoch(mle, 1)) for _ in range(rivals[0].steps)]
+    extra = median(a / b for a, b in turns) - 1
+    print(f"A π epoch: {extra:+.1%} on MLE's  target +5% {'met' if extra <= 0.05 else 'MISSED'}")
+    return extra <= 0.05
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", nargs="*", default=["oracle", "coco", "sampling", "pi"])
+    parser.add_argument("--precision", default="auto")
+    arguments, data = parser.parse_args(), corpora()
+    torch.set_num_threads(2)
+    with TemporaryDirectory() as folder, hushed():
+        scratch, options = Path(folder), {"precision": arguments.precision}
+        oracle = qdgan.write_oracle(scratch / "oracle", weights=data / "oracle" / "seqgan_oracle.safetensors")
+        works = {
+            "oracle": lambda: training("the oracle", oracle, scratch, 5, epochs=10, **options),
+            "coco": lambda: training(
+                "COCO", data / "coco", scratch, 8, epochs=2, tokenizer="whitespace", **options
+            ),
+            "sampling": lambda: sampling(oracle, scratch),
+            "pi": lambda: pi_overhead(oracle, scratch, **options),
+        }
+        met = [works[name]() for name in arguments.work]
+    sys.exit(not all(met))
+
+
+if __name__ == "__main__":
+    main()

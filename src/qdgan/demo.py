@@ -1,0 +1,47 @@
+"""The whole product in a minute: MLE and two values of π, on sentences and on an oracle."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from qdgan.data.corpus import Source
+from qdgan.data.grammar import sentences
+from qdgan.evaluation.frontier import recommend
+from qdgan.progress import hushed, say
+from qdgan.report.sweep import sweep
+from qdgan.runs import Run
+from qdgan.synthetic import write_oracle
+from qdgan.training import train
+
+METHODS: dict[str, dict[str, Any]] = {"mle": {"method": "mle"}, "pi-0.5": {"pi": 0.5}, "pi-0.9": {"pi": 0.9}}
+
+
+def demonstrate(out: Path) -> Iterator[str]:
+    """The lines to show. A second call picks up the runs that the first one left."""
+    data = out / "sentences.txt"
+    out.mkdir(parents=True, exist_ok=True)
+    if not data.exists():
+        data.write_text("".join(f"{text}\n" for text in sentences(10_000, seed=0)), encoding="utf-8")
+    yield "Sentences from a small grammar. The higher π is, the more a generator sticks to what is likely."
+    runs = []
+    for run in _train_each(data, out / "runs", hidden=64, epochs=8):
+        runs.append(run)
+        yield f"\n{run.name}:"
+        yield from (f"  {text}" for text in run.generate(5, seed=0))
+    yield f"\n{recommend(sweep(runs, out))}\n"
+
+    yield "Numbers from an oracle, a random LSTM: here the true quality of each sample is known."
+    data = out / "oracle" / "data"
+    if not (data / "train.txt").exists():
+        write_oracle(data, vocabulary=1000, texts=4000)
+    runs = list(_train_each(data, out / "oracle" / "runs", epochs=15))
+    yield f"\n{recommend(sweep(runs, out / 'oracle'))}\n"
+    yield f"Open {out / 'report.html'} for the sentences and {out / 'oracle' / 'report.html'} for the oracle."
+
+
+def _train_each(data: Source, out: Path, **options: Any) -> Iterator[Run]:
+    for name, method in METHODS.items():
+        say(f"Training {out / name} ...")
+        with hushed():
+            run = train(data, out / name, resume=True, **method, **options)
+        yield run

@@ -1,0 +1,108 @@
+"""Score a run's samples, and real text, against the same held-out texts."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qdgan.data.fingerprints import among, fingerprints
+from qdgan.data.tokens import Tokens
+from qdgan.decoding import sample
+from qdgan.evaluation.curves import Point
+from qdgan.metrics import References, Score, mean_score, needs_pairs, score, share_score
+from qdgan.runs import Run
+
+Nats = NDArray[np.float64]
+
+# The metrics that need a run, and whether each is a figure of the test texts or of the samples.
+OF_TEST_TEXTS = ("nll-test", "forward-kl")
+OF_SAMPLES = ("nll-oracle", "entropy", "reverse-kl")
+NEED_ORACLE = ("nll-oracle", "forward-kl", "reverse-kl")
+SHOWN = 8  # samples at each point
+
+
+class Yardstick:
+    """One run's measurements. `references` is shared between runs, so that it is prepared once."""
+
+    def __init__(
+        self,
+        run: Run,
+        references: References,
+        metrics: Sequence[str],
+        tokenizer: str,
+        models: Mapping[str, str] | None,
+    ) -> None:
+        self.run, self.references, self.metrics = run, references, metrics
+        self.tokenizer, self.models = tokenizer, models
+        of_texts = [name for name in metrics if name not in (*OF_TEST_TEXTS, *OF_SAMPLES, "novelty")]
+        self.of_pairs = [name for name in of_texts if needs_pairs([name])]
+        self.of_sets = [name for name in of_texts if name not in self.of_pairs]
+
+    @cached_property
+    def test(self) -> Tokens:
+        return self.run.tokenizer.encode(self.run.held_out.test).cut(self.run.settings["max_length"] + 1)
+
+    @cached_property
+    def oracle_on_test(self) -> Nats:
+        assert self.run.oracle is not None
+        return self.run.oracle.nll(self.test)
+
+    def generated(self, count: int, temperature: float, seed: int) -> tuple[Point, int]:
+        """The point of `count` samples, and how many of them reached the length limit."""
+        run, rng = self.run, np.random.default_rng(seed)
+        drawn = sample(run.generator, count, temperature, rng)
+        texts = [text.strip() for text in run.tokenizer.decode(drawn.tokens)]
+        nats = {"entropy": drawn.nll}
+        if self._wants("nll-oracle", "reverse-kl") and run.oracle is not None:
+            nats["nll-oracle"] = run.oracle.nll(drawn.tokens)
+            nats["reverse-kl"] = nats["nll-oracle"] - drawn.nll
+        if self._wants(*OF_TEST_TEXTS):
+            nats["nll-test"] = run.generator.nll(self.test, temperature)
+        if self._wants("forward-kl"):
+            nats["forward-kl"] = nats["nll-test"] - self.oracle_on_test
+        scores = self._of_texts(texts) | self._of_completions(temperature, rng)
+        for name, values in nats.items():
+            scores[name] = self._per_token(name, values, self.test if name in OF_TEST_TEXTS else drawn.tokens)
+        return self._point(temperature, scores, texts), int(drawn.cut.sum())
+
+    def real(self, count: int) -> Point:
+        """Validation texts in the place of samples. The oracle's figures are those of a perfect generator."""
+        texts = self.run.held_out.valid
+        texts = [texts[i] for i in np.random.default_rng(0).permutation(len(texts))[:count]]
+        scores = self._of_texts(texts)
+        if self.run.oracle is not None:
+            for name in (*OF_TEST_TEXTS, *OF_SAMPLES):
+                scores[name] = self._per_token(
+                    name, self.oracle_on_test * (not name.endswith("-kl")), self.test
+                )
+        return self._point(None, scores, texts)
+
+    def _wants(self, *names: str) -> bool:
+        return any(name in self.metrics for name in names)
+
+    def _score(self, texts: list[str], references: References, names: list[str]) -> dict[str, Score]:
+        return score(texts, references, names, tokenizer=self.tokenizer, models=self.models)
+
+    def _of_texts(self, texts: list[str]) -> dict[str, Score]:
+        new = ~among(fingerprints(texts), self.run.fingerprints)
+        novelty = share_score(new, f"novelty|against:training texts|texts:{len(texts)}")
+        return self._score(texts, self.references, self.of_sets) | {"novelty": novelty}
+
+    def _of_completions(self, temperature: float, rng: np.random.Generator) -> dict[str, Score]:
+        """Paired metrics: given the first half of each test text, the generator's second against the real."""
+        if not self.of_pairs:
+            return {}
+        halves = self.test.cut(self.test.lengths // 2)
+        completed = sample(self.run.generator, len(halves), temperature, rng, halves).tokens
+        written, real = (self.run.tokenizer.decode(t, skip=halves.lengths) for t in (completed, self.test))
+        return self._score(written, References(real), self.of_pairs)
+
+    def _per_token(self, name: str, nats: Nats, texts: Tokens) -> Score:
+        kind = "numbers" if self.run.oracle is not None else self.run.settings["tokenizer"]
+        signature = f"{name}|tokenizer:{kind}|vocabulary:{self.run.tokenizer.size}|texts:{len(texts)}"
+        return mean_score(nats / texts.lengths, signature, texts.lengths)
+
+    def _point(self, temperature: float | None, scores: dict[str, Score], texts: list[str]) -> Point:
+        wanted = {name: scores[name] for name in self.metrics if name in scores}
+        return Point(temperature, wanted, texts[:SHOWN], len(texts))

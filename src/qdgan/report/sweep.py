@@ -1,0 +1,37 @@
+"""`sweep`: from run folders to a report."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+
+from qdgan.errors import InputError
+from qdgan.evaluation.curves import Sweep
+from qdgan.evaluation.temperatures import measure
+from qdgan.progress import say
+from qdgan.report import write_report
+from qdgan.runs import Run
+
+RunOrFolder = Run | str | PathLike[str]
+
+
+def sweep(
+    runs: RunOrFolder | Sequence[RunOrFolder],
+    out: str | PathLike[str],
+    *,
+    temperatures: Sequence[float] | None = None,
+    metrics: Sequence[str] | None = None,
+    n: int | None = None,
+    seed: int = 0,
+    models: Mapping[str, str] | None = None,
+) -> Sweep:
+    """Score `n` samples of each run at each temperature; write `report.html` and `points.csv` into `out`."""
+    given = [runs] if isinstance(runs, Run | str | PathLike) else runs
+    loaded, out = [run if isinstance(run, Run) else Run(run) for run in given], Path(out)
+    if file := next((path for path in (out, *out.parents) if path.is_file()), None):
+        raise InputError(f"{file} is a file. Give a folder as --out.")
+    measured = measure(loaded, temperatures, metrics, n, seed, models)
+    write_report(measured, out)
+    for note in measured.notes:
+        say(note)
+    say(f"Wrote {out / 'report.html'} and {out / 'points.csv'}.")
+    return measured
