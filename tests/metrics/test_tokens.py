@@ -13,7 +13,7 @@ PIECES = [*"a19.,-' \n\t&<$é猫\xa0\x1f", "&amp;", "&quot;", "&lt;", "&gt;", "a
 
 def cut(texts, tokenizer):
     result = tokenize(texts, tokenizer)
-    words = list(result.vocabulary)
+    words = result.words
     assert (result.ids[result.starts[1:] - 1] == END).all()
     spans = zip(result.starts, result.lengths, strict=False)
     return [[words[number] for number in result.ids[start : start + length]] for start, length in spans]

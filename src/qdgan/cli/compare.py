@@ -28,8 +28,8 @@ def compare(a: str, b: str, as_json: bool, **options: Any) -> None:
     results = metrics.compare(first, second, **arguments)
     if len(first) != len(second):
         say(
-            f"A has {len(first):,} texts and B has {len(second):,}. Self-BLEU, MS-Jaccard, distinct-N, unique, "
-            "FBD and MAUVE change with the number of texts: cut both to one size to compare those."
+            f"A has {len(first):,} texts and B has {len(second):,}. Self-BLEU, MS-Jaccard, distinct-N, "
+            "unique, FBD and MAUVE change with the number of texts: cut both to one size to compare those."
         )
     if as_json:
         click.echo(json.dumps({name: asdict(result) for name, result in results.items()}, indent=2))

@@ -32,7 +32,8 @@ metrics_option = click.option(
     metavar="A,B",
     callback=_names,
     help="From bleu-N, self-bleu-N, ms-jaccard-N, distinct-N, unique, novelty, length; with a download: fbd, "
-    "mauve, lm-score; for pairs: corpus-bleu, rouge-N, rouge-l, rouge-lsum, wmd, verdict-accuracy, verdict-f1.",
+    "mauve, lm-score; for pairs: corpus-bleu, rouge-N, rouge-l, rouge-lsum, wmd, verdict-accuracy, "
+    "verdict-f1.",
 )
 models_option = click.option(
     "--model",

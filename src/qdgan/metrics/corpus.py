@@ -99,7 +99,9 @@ def _checked(given: Iterable[str], role: str) -> tuple[str, ...]:
         )
     # Looping over a mapping or a data frame would quietly give the names of its columns.
     if isinstance(given, Mapping) or hasattr(given, "columns") or not isinstance(given, Iterable):
-        raise InputError(f"The {role} are a {type(given).__name__}. Give a list of strings, or one column.")
+        raise InputError(
+            f"The {role} have the type {type(given).__name__}. Give a list of strings, or one column."
+        )
     texts = tuple(given)
     if not texts:
         raise InputError(f"There are no {role}. Give at least one.")
@@ -107,7 +109,7 @@ def _checked(given: Iterable[str], role: str) -> tuple[str, ...]:
         for index, text in enumerate(texts):
             if not isinstance(text, str):
                 raise InputError(
-                    f"Item {index} of the {role} is a {type(text).__name__}, not a string. Give one flat "
+                    f"Item {index} of the {role} has the type {type(text).__name__}. Give one flat "
                     'list of strings: flatten nested lists, join tokens with spaces, and write "" for a '
                     "missing text."
                 )

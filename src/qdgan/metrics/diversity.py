@@ -10,20 +10,18 @@ from qdgan.metrics.corpus import Request
 from qdgan.metrics.intervals import POSITIVE, Estimate, mean, share
 from qdgan.metrics.ngrams import Ngrams, ngram_counts, run_end
 
-GRID = 2**30  # shares are counted in whole parts of this, so that their sums do not depend on order
-
 
 def distinct(request: Request) -> Estimate:
     sizes = ngram_counts(request.texts.tokens(request.tokenizer).lengths, request.order)
     (ngrams,) = deque(request.texts.ngrams(request.tokenizer, request.order), maxlen=1)
-    held, alone, shares = _holdings(ngrams, len(sizes))
+    held, alone, halves = _holdings(ngrams, len(sizes))
     size = max(len(ngrams.texts), 1)
     value, scale = len(ngrams.last_tokens) / size, len(sizes) / size
     return Estimate(
         value,
         request.signature(against=False, tok=request.tokenizer),
         influence=(alone - value * sizes) * scale,
-        own=(shares / GRID - value * sizes) * scale,
+        own=(alone + halves / 2 - value * sizes) * scale,
         per_text=np.divide(held, sizes, out=np.full(len(sizes), np.nan), where=sizes > 0),
     )
 
@@ -48,15 +46,16 @@ def length(request: Request) -> Estimate:
 
 @njit(cache=True)
 def _holdings(ngrams: Ngrams, count: int) -> tuple[Ints, Ints, Ints]:
-    """For each text: its distinct n-grams, those that no other text has, and its share of all of them."""
-    held, alone, shares = np.zeros(count, np.int64), np.zeros(count, np.int64), np.zeros(count, np.int64)
+    """For each text: its distinct n-grams, those that no other text has, and those that just one has."""
+    held, alone, halves = np.zeros(count, np.int32), np.zeros(count, np.int32), np.zeros(count, np.int32)
     for gram in range(len(ngrams.starts) - 1):
-        at, end = int(ngrams.starts[gram]), ngrams.starts[gram + 1]
-        size = end - at
+        at, end, holders = int(ngrams.starts[gram]), ngrams.starts[gram + 1], 0
+        first, last = ngrams.texts[at], ngrams.texts[end - 1]
         while at < end:
-            text, after = ngrams.texts[at], run_end(ngrams.texts, at, end)
-            held[text] += 1
-            alone[text] += after - at == size
-            shares[text] += GRID // size * (after - at)
-            at = after
-    return held, alone, shares
+            held[ngrams.texts[at]] += 1
+            holders += 1
+            at = run_end(ngrams.texts, at, end)
+        alone[first] += holders == 1
+        halves[first] += holders == 2
+        halves[last] += holders == 2
+    return held, alone, halves

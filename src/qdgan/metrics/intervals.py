@@ -18,6 +18,11 @@ from qdgan.metrics.arrays import Floats
 Z = 1.959963984540054
 UNIT = (0.0, 1.0)
 POSITIVE = (0.0, math.inf)
+UNBOUNDED = (-math.inf, math.inf)
+# The jackknife's variance is the sum of squared influences. Where texts are scored against each other it
+# counts a match twice, once from each side. A text's own score times its influence counts it once, and runs
+# a little low. This mix of the two had the true variance in simulations.
+OWN_WEIGHT = 0.75
 
 
 @dataclass(frozen=True)
@@ -52,32 +57,24 @@ class Estimate:
         low, high = self.bounds
         return Score(self.value, max(self.value - below, low), min(self.value + above, high), self.signature)
 
-    def covariance(self, other: "Estimate") -> float:
-        """The covariance of two scores of the same rows.
-
-        Influence times influence is the jackknife. Where texts are scored against each other it counts a
-        match twice, once from each side; a text's own score times its influence counts it once.
-        """
-        one, two = _centred(self.influence), _centred(other.influence)
-        if self.own is None or other.own is None:
-            products = one * two
-        else:
-            products = (_centred(self.own) * two + _centred(other.own) * one) / 2
-        return total(products) / (len(products) * (len(products) - 1))
-
     def margins(self) -> tuple[float, float]:
         """How far the interval reaches below and above the value."""
-        count, variance = len(self.influence), max(self.covariance(self), 0.0)
-        if not self.is_share:
-            margin = _student(count - 1) * math.sqrt(variance)
-            return margin, margin
-        # Wilson's interval, which keeps its width at 0 and 1, for the number of independent trials that
-        # would have this variance.
-        spread = self.value * (1 - self.value)
-        pull = Z**2 * (variance / spread if variance and spread else 1 / count)
-        shift = pull * (0.5 - self.value) / (1 + pull)
-        margin = math.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
-        return max(margin - shift, 0.0), max(margin + shift, 0.0)
+        count, influence = len(self.influence), _centred(self.influence)
+        squares = total(influence * influence)
+        products = squares
+        if self.own is not None:
+            products += OWN_WEIGHT * (max(total(influence * _centred(self.own)), 0.0) - squares)
+        variance = products / (count * (count - 1))
+        if self.is_share:
+            return _wilson(self.value, variance, count)
+        # Where a few texts weigh much, most sets have too few of them and look calmer than their source.
+        # So the interval reaches farther on their side, by the first Edgeworth term.
+        skew = total(influence * influence * influence) / (squares**1.5 or 1) * (2 * Z**2 + 1) / 6
+        below, above = ((_student(count - 1) + max(side, 0)) * math.sqrt(variance) for side in (-skew, skew))
+        if self.own is not None and self.bounds == UNIT:
+            # This set may have no duplicate while the next has one.
+            return max(below, self.value / count), max(above, (1 - self.value) / count)
+        return below, above
 
 
 def total(values: NDArray[Any]) -> float:
@@ -109,7 +106,7 @@ def jackknife(counts: NDArray[Any], formula: Callable[[NDArray[Any]], Floats], s
 
 def mean_score(values: ArrayLike, signature: str, weights: ArrayLike | None = None) -> Score:
     """The mean of a value for each text, such as nats per token weighted by the texts' lengths."""
-    return mean(values, signature, (-math.inf, math.inf), weights).score
+    return mean(values, signature, UNBOUNDED, weights).score
 
 
 def share_score(flags: ArrayLike, signature: str) -> Score:
@@ -118,21 +115,26 @@ def share_score(flags: ArrayLike, signature: str) -> Score:
 
 
 def difference(first: Estimate, second: Estimate, paired: bool) -> Score:
-    """`second` less `first`, with the interval that their own two imply (Zou and Donner's MOVER)."""
+    """`second` less `first`. Paired, influences are subtracted row by row; otherwise margins add in squares."""
     value = second.value - first.value
     signatures = " against ".join(dict.fromkeys([second.signature, first.signature]))
     signature = f"{signatures}|difference:{'paired' if paired else 'independent'}"
     if min(len(first.influence), len(second.influence)) < 2:
         return Score(value, None, None, signature)
-    correlation = 0.0
-    variances = first.covariance(first), second.covariance(second)
-    if paired and min(variances) > 0:
-        correlation = first.covariance(second) / math.sqrt(math.prod(variances))
-    below, above = (
-        math.sqrt(max(a * a + b * b - 2 * correlation * a * b, 0.0))
-        for a, b in zip(second.margins(), reversed(first.margins()), strict=True)
-    )
+    if paired:
+        own = None if first.own is None or second.own is None else second.own - first.own
+        return Estimate(value, signature, second.influence - first.influence, own, bounds=UNBOUNDED).score
+    below, above = map(math.hypot, second.margins(), reversed(first.margins()))
     return Score(value, value - below, value + above, signature)
+
+
+def _wilson(value: float, variance: float, count: int) -> tuple[float, float]:
+    """Margins that keep their width at 0 and 1, for as many independent trials as would give this variance."""
+    spread = value * (1 - value)
+    pull = Z**2 * (variance / spread if variance and spread else 1 / count)
+    shift = pull * (0.5 - value) / (1 + pull)
+    margin = math.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
+    return max(margin - shift, 0.0), max(margin + shift, 0.0)
 
 
 def _centred(values: Floats) -> Floats:

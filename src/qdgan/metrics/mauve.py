@@ -1,4 +1,4 @@
-"""MAUVE (Pillutla et al. 2021): 1 where two sets fill the same clusters of features alike, near 0 where not."""
+"""MAUVE (Pillutla et al. 2021): 1 where two sets fill the clusters of features alike, near 0 where not."""
 
 import numpy as np
 import torch

@@ -31,7 +31,7 @@ def orders(tokens: Tokens) -> Iterator[Ngrams]:
     starts: Ints = np.array([0, len(following)], np.int32)
     while True:
         children, last_tokens, starts, texts, following = _extend(
-            tokens.ids, len(tokens.vocabulary), starts, texts, following
+            tokens.ids, len(tokens.words), starts, texts, following
         )
         yield Ngrams(children, last_tokens, starts, texts)
 
@@ -40,8 +40,8 @@ def align(
     tokens: Tokens, ours: Iterable[Ngrams], other_tokens: Tokens, theirs: Iterable[Ngrams]
 ) -> Iterator[tuple[Ngrams, Ngrams, Ints]]:
     """Each order of two sets, with the other set's number for each of our n-grams, or -1."""
-    known = other_tokens.vocabulary
-    words = np.array([known.get(word, len(known)) for word in tokens.vocabulary], np.int32)
+    known = other_tokens.numbers
+    words = np.array([known.get(word, len(known)) for word in tokens.words], np.int32)
     twins = np.zeros(1, np.int32)
     for one, other in zip(ours, theirs, strict=True):
         twins = _twins(one, other, twins, words, len(known))

@@ -9,7 +9,7 @@ from qdgan.metrics.tokens import Tokens
 
 def shared_ngrams(pairs: Tokens, order: int) -> Ints:
     """Clipped matches, with a row for each order from 1 and a column for each pair."""
-    matches: Ints = _shared(pairs.ids, pairs.starts, len(pairs.vocabulary), order, pairs.lengths.max() + 1)
+    matches: Ints = _shared(pairs.ids, pairs.starts, len(pairs.words), order, pairs.lengths.max() + 1)
     return matches
 
 

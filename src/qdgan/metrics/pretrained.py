@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import torch
 import transformers
+from safetensors import SafetensorError
 from torch import Tensor
 
 from qdgan.errors import InputError
@@ -37,7 +38,7 @@ class Pretrained:
                 output_loading_info=True,
             )
             self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, SafetensorError) as error:
             raise InputError(
                 f"The model {name!r} cannot be loaded. Check its name and the connection, run `hf auth "
                 "login` if it is gated, or give a folder with its safetensors weights (--model METRIC=FOLDER)"
@@ -127,5 +128,7 @@ def both_features(request: Request, pooling: Pooling, *, fast: bool) -> Features
     texts = request.texts.texts
     order = sorted(range(len(texts)), key=texts.__getitem__)
     ours = model.features([texts[row] for row in order], pooling, f"{request.name}, texts")
-    details = {"model": request.model, "token": pooling, "window": model.window, "dtype": model.precision}
-    return Features(ours, theirs, np.argsort(order), request.signature(**details))
+    signature = request.signature(
+        model=request.model, token=pooling, window=model.window, dtype=model.precision
+    )
+    return Features(ours, theirs, np.argsort(order), signature)

@@ -31,7 +31,7 @@ def rouge_lsum(request: Request) -> Estimate:
         split = [side[row].split("\n") for side in (texts, references) for row in rows]
         lines = tokenize([line for text in split for line in text], TOKENIZER)
         first_lines = np.cumsum([0, *map(len, split)])
-        matches[rows] = union_lcs_lengths(lines.ids, lines.starts, first_lines, len(lines.vocabulary))
+        matches[rows] = union_lcs_lengths(lines.ids, lines.starts, first_lines, len(lines.words))
     return _f_measure(request, matches)
 
 
@@ -42,7 +42,10 @@ def _lcs(request: Request) -> Ints:
             f"Pair {pairs.lengths.argmax() % len(request.texts) + 1} has a text of {pairs.lengths.max():,} "
             f"tokens, and {request.name} takes up to {MAX_TOKENS:,}. Split it, or choose other metrics."
         )
-    return request.texts.cached("lcs", lambda: lcs_lengths(pairs.ids, pairs.starts, len(pairs.vocabulary)))
+    lengths: Ints = request.texts.cached(
+        "lcs", lambda: lcs_lengths(pairs.ids, pairs.starts, len(pairs.words))
+    )
+    return lengths
 
 
 def _f_measure(request: Request, matches: Ints) -> Estimate:

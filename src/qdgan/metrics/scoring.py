@@ -86,6 +86,8 @@ def _plan(
     corpora = [Corpus(texts) for texts in sets]
     if references is not None and not isinstance(references, References):
         references = References(references)
+    if paired and references is None and len(corpora) == 1:
+        raise InputError("Paired scores need references. Give one for each text.")
     if metrics is None:
         labelled = references is not None and references.verdicts is not None
         pairs = references is not None and (paired or labelled)

@@ -5,7 +5,7 @@ tokens, so Python makes a string only for each distinct word.
 """
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -29,7 +29,11 @@ UNSPACED_SCRIPTS = (
 class Tokens:
     ids: Ints  # all texts in a row, each followed by END
     starts: Ints  # where each text begins, and last the length of `ids`
-    vocabulary: dict[str, int]
+    words: list[str]  # by number
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.words)}
 
     @cached_property
     def lengths(self) -> Ints:
@@ -105,19 +109,29 @@ def tokenize(texts: Sequence[str], tokenizer: str) -> Tokens:
     edges = np.zeros(len(texts) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1, out=edges[1:])
     chunks = sorted({*np.searchsorted(edges, range(0, edges[-1], CHUNK)).tolist(), len(texts)})
-    vocabulary: dict[str, int] = {}
-    parts = []
-    for first, last in pairwise(chunks):
-        joined = " ".join([*texts[first:last], ""])
-        characters = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
-        kinds = _kinds(characters, rule)
-        kinds[edges[first + 1 : last + 1] - edges[first] - 1] = STOP
-        ids, begins, ends = _cut(characters, kinds)
-        spans = zip(begins.tolist(), ends.tolist(), strict=True)
-        numbers = [vocabulary.setdefault(joined[begin:end], len(vocabulary)) for begin, end in spans]
-        parts.append(np.array([*numbers, END], np.int32).take(ids))
-    ids = np.concatenate(parts)
-    return Tokens(ids, np.append(0, np.flatnonzero(ids == END) + 1), vocabulary)
+    parts = (
+        _tokenize_chunk(texts[first:last], edges[first + 1 : last + 1] - edges[first] - 1, rule)
+        for first, last in pairwise(chunks)
+    )
+    ids, words = next(parts) if len(chunks) == 2 else _merge(parts)
+    return Tokens(ids, np.append(0, np.flatnonzero(ids == END) + 1), words)
+
+
+def _tokenize_chunk(texts: Sequence[str], stops: Ints, rule: Rule) -> tuple[Ints, list[str]]:
+    characters = np.frombuffer(" ".join([*texts, ""]).encode("utf-32-le", "surrogatepass"), np.uint32)
+    kinds = _kinds(characters, rule)
+    kinds[stops] = STOP
+    ids, spellings = _cut(characters, kinds)
+    return ids, spellings.tobytes().decode("utf-32-le", "surrogatepass").split()
+
+
+def _merge(parts: Iterable[tuple[Ints, list[str]]]) -> tuple[Ints, list[str]]:
+    numbers: dict[str, int] = {}
+    renumbered = [
+        np.array([*(numbers.setdefault(word, len(numbers)) for word in words), END], np.int32).take(ids)
+        for ids, words in parts
+    ]
+    return np.concatenate(renumbered), list(numbers)
 
 
 def _kinds(characters: Ints, rule: Rule) -> Ints:
@@ -141,46 +155,47 @@ def _look_up(table: Ints, characters: Ints) -> Ints:
 
 
 @njit(cache=True)
-def _cut(characters: Ints, kinds: Ints) -> tuple[Ints, Ints, Ints]:
-    """The tokens' numbers, and where each distinct token first begins and ends. The last kind is STOP."""
-    size = len(characters)
-    bits = 8
+def _cut(characters: Ints, kinds: Ints) -> tuple[Ints, Ints]:
+    """The tokens' numbers, and the distinct tokens with a space after each. The last kind is STOP."""
+    size, bits = len(characters), 8
     while 16 << bits < size:
         bits += 1
-    # A chained hash table of the distinct tokens.
-    heads = np.full(1 << bits, -1, np.int32)
-    links, begins, ends = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.int32)
+    # A chained hash table of the distinct tokens. Token w is spelt from begins[w] on.
+    heads, links = np.full(1 << bits, -1, np.int32), np.empty(size, np.int32)
+    spellings, begins = np.empty(2 * size, np.uint32), np.empty(size, np.uint32)
     ids = np.empty(size, np.int32)
-    count = words = at = 0
+    # Unsigned, which spares Numba a test for a negative index at every character.
+    one = np.uint64(1)
+    count = words = spelt = at = np.uint64(0)
     while at < size:
         kind, begin = kinds[at], at
-        at += 1
+        at += one
         if kind == STOP:
             ids[count] = END
-            count += 1
+            count += one
         elif kind != SPACE and kind != MARK:
             joins = LETTER if kind == LETTER else MARK
             code = np.uint64(characters[begin])
             while kinds[at] >= joins:
-                code = code * np.uint64(1_000_003) + np.uint64(characters[at])
-                at += 1
+                code = code * np.uint64(1_000_003) + characters[at]
+                at += one
             slot = (code * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - bits)
             word = heads[slot]
             while word >= 0:
-                other, differs = begins[word], ends[word] - begins[word] != at - begin
-                if not differs:
-                    for step in range(at - begin):
-                        if characters[other + step] != characters[begin + step]:
-                            differs = True
-                            break
-                if not differs:
+                ours, theirs = begin, np.uint64(begins[word])
+                while ours < at and characters[ours] == spellings[theirs]:
+                    ours, theirs = ours + one, theirs + one
+                if ours == at and spellings[theirs] == 32:
                     break
                 word = links[word]
             if word < 0:
-                word = words
-                words += 1
-                links[word], begins[word], ends[word] = heads[slot], begin, at
-                heads[slot] = word
+                word = np.int32(words)
+                links[word], begins[word], heads[slot] = heads[slot], spelt, word
+                for place in range(begin, at):
+                    spellings[spelt] = characters[place]
+                    spelt += one
+                spellings[spelt] = 32
+                words, spelt = words + one, spelt + one
             ids[count] = word
-            count += 1
-    return ids[:count], begins[:words], ends[:words]
+            count += one
+    return ids[:count], spellings[:spelt]

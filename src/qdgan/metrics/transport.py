@@ -17,7 +17,11 @@ def transport(costs: Floats, supply: Ints, demand: Ints) -> float:
     """
     rows, columns = costs.shape
     # Each row sends only to the columns where cost less price is least for it.
+    # Any prices would do to start with. These give every column some takers, which shortens the paths.
     prices = np.zeros(columns)
+    for row in range(rows):
+        for column in range(columns):
+            prices[column] += costs[row, column] / rows
     # Column j receives amounts[j, k] from row senders[j, k], for k below counts[j].
     senders, amounts = np.empty((columns, rows), np.int32), np.empty((columns, rows), np.int64)
     counts = np.zeros(columns, np.int64)

@@ -47,7 +47,8 @@ def _macro_f1(sums: Ints) -> Floats:
     """The mean over the verdicts that some label or reply has."""
     right, said, true = np.split(sums, 3)
     each = 2 * right / np.maximum(said + true, 1)
-    return np.divide(each.sum(axis=0), np.maximum((said + true > 0).sum(axis=0), 1))
+    macro: Floats = each.sum(axis=0) / np.maximum((said + true > 0).sum(axis=0), 1)
+    return macro
 
 
 def _judged(request: Request) -> tuple[Ints, Ints, Ints, str]:

@@ -26,7 +26,7 @@ def wmd(request: Request) -> Estimate:
                 f"{MAX_WORDS:,}. Split it, or choose other metrics."
             )
     source = request.references.cached(("vectors", request.model), lambda: WordVectors(request.model))
-    vectors, rows = source.look_up(list(pairs.vocabulary))
+    vectors, rows = source.look_up(pairs.words)
     ids = np.append(rows, -1)[pairs.ids]
     distances = np.empty(count)
     with progress(count, "wmd", "pair") as bar:
