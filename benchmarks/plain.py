@@ -19,7 +19,8 @@ class PlainLSTM(nn.Module):
         self.layers = nn.ModuleList([nn.LSTM(shape.hidden, shape.hidden, batch_first=True)])
         self.output = nn.Linear(shape.hidden, shape.vocabulary)
         self.drop = nn.Dropout(generator.dropout)
-        self.load_state_dict({name: generator.state_dict()[name] for name in self.state_dict()})
+        weights = generator.state_dict() | {"output.weight": generator.output.weight.T}
+        self.load_state_dict({name: weights[name] for name in self.state_dict()})
 
     def forward(self, inputs, state=None):
         features, state = self.layers[0](self.drop(self.embedding(inputs)), state)

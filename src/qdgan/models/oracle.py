@@ -56,7 +56,7 @@ def build_oracle(weights: dict[str, Tensor], length: int) -> LSTM:
             "layers.0.weight_hh_l0": stacked["U"].T,
             "layers.0.bias_ih_l0": stacked["b"],
             "layers.0.bias_hh_l0": torch.zeros(4 * hidden),
-            "output.weight": weights["output.W"].T,
+            "output.weight": weights["output.W"],
             "output.bias": weights["output.b"],
             "output.writable": oracle.output.writable,
         }

@@ -1,105 +1,115 @@
 """The output layer, where nearly all of a small generator's time goes.
 
-It works through blocks of rows in one reused buffer, so no tokens x vocabulary matrix ever exists. The
-backward pass computes each block's logits again, which lets any loss weight any token afterwards.
+It works through blocks of rows of a fixed size in bytes, so its memory does not grow with tokens x
+vocabulary. Only the last block is kept for the backward pass, which computes the others again. Any loss can
+thus weight any token after it has seen all the log-probabilities, as π must.
 """
 
-from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from qdgan.models import softmax, softmax_cpu
 
 # On the CPU a block stays in cache; elsewhere it is large enough to fill the device.
-CPU_BLOCK, DEVICE_BLOCK = 1 << 21, 1 << 26  # logits
-# The CPU's bfloat16 matrix product is compiled for each shape that it meets, so rows come in multiples.
+CPU_BLOCK_BYTES, DEVICE_BLOCK_BYTES = 16 << 20, 128 << 20
+# The CPU's matrix products are compiled for each shape that they meet, so rows come in multiples.
 ROW_MULTIPLE = 32
 IMPOSSIBLE = -1e30
 
 
-class OutputLayer(nn.Linear):
+class OutputLayer(nn.Module):
     """Features [rows, hidden] to a distribution over the vocabulary."""
 
     writable: Tensor
 
     def __init__(self, hidden: int, vocabulary: int) -> None:
-        super().__init__(hidden, vocabulary)
+        super().__init__()
+        # Not `nn.Linear`'s layout, but the one in which the gradient is quickest to compute.
+        self.weight = nn.Parameter(torch.empty(hidden, vocabulary).uniform_(-(hidden**-0.5), hidden**-0.5))
+        self.bias = nn.Parameter(torch.zeros(vocabulary))
         # Tokens that only held-out texts need, such as the unknown word, are scored but never written.
         self.register_buffer("writable", torch.ones(vocabulary, dtype=torch.bool))
 
+    def forward(self, features: Tensor) -> Tensor:
+        """All the logits."""
+        return features @ self.weight + self.bias
+
     def log_probs(self, features: Tensor, targets: Tensor, temperature: float = 1.0) -> Tensor:
         """`log_softmax(self(features) / temperature)` at `targets`, in float32, with gradients."""
-        rows, device = len(targets), features.device.type
-        spare = -rows % ROW_MULTIPLE
+        device, bias = features.device.type, self.bias
+        if temperature != 1:
+            features, bias = features / temperature, bias / temperature
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-        log_probs: Tensor = _LogProbs.apply(
-            F.pad(features / temperature, (0, 0, 0, spare)).to(dtype),
-            self.weight,
-            self.bias / temperature,
-            F.pad(targets, (0, spare)),
-        )
-        return log_probs[:rows]
+        log_probs: Tensor = _LogProbs.apply(_padded(features.to(dtype)), self.weight, bias, _padded(targets))
+        return log_probs[: len(targets)]
 
     @torch.no_grad()
     def draw(self, features: Tensor, uniforms: Tensor, temperature: float = 1.0) -> tuple[Tensor, Tensor]:
-        """One token for each row and its number in [0, 1), and that token's log-probability."""
+        """One token for each row and its number in [0, 1), and that token's log-probability, in float32."""
         bias = (self.bias / temperature).where(self.writable, IMPOSSIBLE)
-        return _join(
-            [
-                _operations(logits).draw(logits, bias, uniforms[rows])
-                for rows, logits in _blocks(features.float() / temperature, self.weight)
-            ]
-        )
+        count, features, uniforms = len(features), _padded(features.float() / temperature), _padded(uniforms)
+        drawn = [
+            _operations(bias).draw(_logits(features[rows], self.weight), bias, uniforms[rows])
+            for rows in _blocks(features, self.weight)
+        ]
+        tokens, log_probs = (torch.cat(parts)[:count] for parts in zip(*drawn, strict=True))
+        return tokens, log_probs
 
 
 class _LogProbs(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
-        weight = weight.to(features.dtype)
-        log_probs, log_totals = _join(
-            [
-                _operations(logits).normalise(logits, bias, targets[rows])
-                for rows, logits in _blocks(features, weight)
-            ]
-        )
-        ctx.save_for_backward(features, weight, bias, targets, log_totals)
+        weight, log_probs = weight.to(features.dtype), bias.new_empty(len(targets))
+        for rows in _blocks(features, weight):
+            log_probs[rows], totals, slopes = _normalised(features[rows], weight, bias, targets[rows])
+        ctx.save_for_backward(features, weight, bias, targets, totals, slopes)
         return log_probs
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        features, weight, bias, targets, log_totals = ctx.saved_tensors
-        upstream = upstream.contiguous()
-        d_features = torch.empty_like(features)
-        d_weight, d_bias = torch.zeros_like(weight, dtype=torch.float32), torch.zeros_like(bias)
-        for rows, block in _blocks(features, weight):
-            d_bias += _operations(block).differentiate(
-                block, bias, targets[rows], log_totals[rows], upstream[rows]
-            )
-            torch.mm(block, weight, out=d_features[rows])
-            d_weight += block.T @ features[rows]
-        return d_features, d_weight, d_bias, None
+        features, weight, bias, targets, totals, slopes = ctx.saved_tensors
+        d_features, d_layer = torch.empty_like(features), None
+        for rows in reversed(_blocks(features, weight)):
+            if d_layer is not None:
+                _, totals, slopes = _normalised(features[rows], weight, bias, targets[rows])
+            # Scaling the thin factors spares a pass over the block. A column of ones stands for the bias.
+            scales = -(upstream[rows] / totals)[:, None]
+            inputs = torch.cat([(features[rows] * scales).T, scales.T]).to(slopes.dtype)
+            d_features[rows] = slopes @ weight.T * scales
+            part = inputs @ slopes  # [hidden + 1, vocabulary]
+            d_layer = part if d_layer is None else d_layer.float().add_(part)
+        assert d_layer is not None
+        return d_features, d_layer[:-1], d_layer[-1], None
 
 
-def _blocks(features: Tensor, weight: Tensor) -> Iterator[tuple[slice, Tensor]]:
-    """Slices of rows and their logits, without the bias. Each block overwrites the last."""
-    most = max(4 * ROW_MULTIPLE, (CPU_BLOCK if features.is_cpu else DEVICE_BLOCK) // len(weight))
-    count = -(-len(features) // most)
-    size = -(-len(features) // (count * ROW_MULTIPLE)) * ROW_MULTIPLE
-    buffer = features.new_empty(size, len(weight))
-    for first in range(0, len(features), size):
-        rows = slice(first, first + size)
-        part = features[rows]
-        yield rows, torch.mm(part, weight.T, out=buffer[: len(part)])
+def _normalised(features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
+    block = _logits(features, weight)
+    return *_operations(block).normalise(block, bias, targets), block
 
 
-def _operations(logits: Tensor) -> ModuleType:
-    return softmax_cpu if logits.is_cpu else softmax
+def _logits(features: Tensor, weight: Tensor) -> Tensor:
+    """Without the bias, which the row operations add in float32."""
+    if features.is_cpu and features.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        # oneDNN's product, which on AMD processors is twice as fast as the one that `@` calls.
+        product: Tensor = torch.ops.mkldnn._linear_pointwise(features, weight.T, None, "none", [], "")
+        return product
+    return features @ weight
 
 
-def _join(pairs: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
-    first, second = zip(*pairs, strict=True)
-    return torch.cat(first), torch.cat(second)
+def _blocks(features: Tensor, weight: Tensor) -> list[slice]:
+    """Rows whose logits fit in a block. Only the first slice may be short, since the last is kept."""
+    room = (CPU_BLOCK_BYTES if features.is_cpu else DEVICE_BLOCK_BYTES) // weight[0].nbytes
+    size = max(4, room // ROW_MULTIPLE) * ROW_MULTIPLE
+    return [slice(max(0, end - size), end) for end in range(len(features), 0, -size)][::-1]
+
+
+def _padded(rows: Tensor) -> Tensor:
+    spare = -len(rows) % ROW_MULTIPLE
+    return torch.cat([rows, rows.new_zeros(spare, *rows.shape[1:])]) if spare else rows
+
+
+def _operations(tensor: Tensor) -> ModuleType:
+    return softmax_cpu if tensor.is_cpu else softmax

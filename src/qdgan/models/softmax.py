@@ -1,6 +1,6 @@
 """Operations on a block of logits, [rows, vocabulary], in plain torch for any device.
 
-Each adds the float32 `bias` itself. `softmax_cpu` has the same functions, compiled.
+Each adds the float32 `bias` itself, and may overwrite the block. `softmax_cpu` has the same functions, compiled.
 """
 
 import torch
@@ -8,20 +8,16 @@ from torch import Tensor
 
 
 def normalise(logits: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    """The log-probability of each row's target, and each row's log-sum-exp."""
+    """The log-probability of each row's target, and the row's total mass.
+
+    `logits` become the slopes: `total * (softmax - one_hot(target))`.
+    """
     scores = logits + bias
-    log_totals = scores.logsumexp(1)
-    return scores.gather(1, targets[:, None])[:, 0] - log_totals, log_totals
-
-
-def differentiate(
-    logits: Tensor, bias: Tensor, targets: Tensor, log_totals: Tensor, upstream: Tensor
-) -> Tensor:
-    """Overwrite `logits` with the gradient of `upstream` · log-probabilities, and return the bias's."""
-    gradient = (logits + bias).sub_(log_totals[:, None]).exp_().mul_(-upstream[:, None])
-    gradient.scatter_add_(1, targets[:, None], upstream[:, None])
-    logits.copy_(gradient)
-    return gradient.sum(0)
+    scores -= scores.amax(1, keepdim=True)
+    at_targets = scores.gather(1, targets[:, None])[:, 0]
+    totals = scores.exp_().sum(1)
+    logits.copy_(scores.scatter_add_(1, targets[:, None], -totals[:, None]))
+    return at_targets - totals.log(), totals
 
 
 def draw(logits: Tensor, bias: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:

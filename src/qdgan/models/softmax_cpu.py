@@ -17,7 +17,6 @@ from torch import Tensor
 Array = NDArray[Any]
 f32 = np.float32
 
-ROWS_PER_TASK = 32  # fixed, so that sums do not depend on the number of threads
 SPAN = 256  # a draw finds its span of the vocabulary first, then its token
 
 # Starting Numba's threads resets the count of the OpenMP pool that it shares with torch.
@@ -80,69 +79,61 @@ def _largest(row: Array, bias: Array) -> Any:
 
 
 @inline
-def _mass(row: Array, bias: Array, top: Any) -> Any:
+def _exponentiate(row: Array, bias: Array, top: Any) -> Any:
+    """Overwrite logits with their masses, and return the sum."""
     total = f32(0)
     for v in range(len(row)):
-        total += _exp(_widen(row[v]) + bias[v] - top)
+        mass = _exp(_widen(row[v]) + bias[v] - top)
+        row[v] = _narrow(mass, row)
+        total += mass
     return total
 
 
-@kernel
-def _normalise(logits: Array, bias: Array, targets: Array, log_probs: Array, log_totals: Array) -> None:
-    for i in prange(len(logits)):
-        row = logits[i]
-        top = _largest(row, bias)
-        log_totals[i] = top + np.log(_mass(row, bias, top))
-        log_probs[i] = _widen(row[targets[i]]) + bias[targets[i]] - log_totals[i]
+@inline
+def _normalise_row(row: Array, bias: Array, target: int) -> tuple[Any, Any]:
+    top = _largest(row, bias)
+    at_target = _widen(row[target]) + bias[target] - top
+    total = _exponentiate(row, bias, top)
+    # From the unrounded mass, since 1 - p loses its digits in bfloat16 where p is near 1.
+    row[target] = _narrow(_exp(at_target) - total, row)
+    return at_target - np.log(total), total
 
 
 @inline
-def _differentiate_row(row: Array, bias: Array, target: int, log_total: Any, scale: Any, sums: Array) -> None:
-    # Taken before rounding, since 1 - p loses its digits in bfloat16 where p is near 1.
-    at_target = scale * (np.exp(_widen(row[target]) + bias[target] - log_total) - f32(1))
-    for v in range(len(row)):
-        gradient = scale * _exp(_widen(row[v]) + bias[v] - log_total)
-        sums[v] += gradient
-        row[v] = _narrow(gradient, row)
-    row[target] = _narrow(at_target, row)
-    sums[target] -= scale
+def _search(masses: Array, left: float) -> tuple[int, float]:
+    """Where the running sum passes `left`, and what is left there. Never an entry without mass."""
+    found, rest = 0, 0.0
+    for i in range(len(masses)):
+        if masses[i] > 0:
+            found, rest = i, left
+        left -= masses[i]
+        if left < 0:
+            break
+    return found, rest
 
 
+@inline
+def _draw_row(row: Array, bias: Array, uniform: float, spans: Array) -> tuple[int, Any]:
+    top, total = _largest(row, bias), 0.0
+    for s in range(len(spans)):
+        spans[s] = _exponentiate(row[s * SPAN : (s + 1) * SPAN], bias[s * SPAN : (s + 1) * SPAN], top)
+        total += spans[s]
+    span, left = _search(spans, uniform * total)
+    token = span * SPAN + _search(row[span * SPAN : (span + 1) * SPAN], left)[0]
+    return token, np.log(row[token] / total)
+
+
+# Each row's work is a function of its own: in the body of a `prange`, Numba drops some stores as dead code.
 @kernel
-def _differentiate(
-    logits: Array, bias: Array, targets: Array, log_totals: Array, upstream: Array, sums: Array
-) -> None:
-    for task in prange(len(sums)):
-        for i in range(task * ROWS_PER_TASK, min((task + 1) * ROWS_PER_TASK, len(logits))):
-            # A function of its own: written here, Numba takes the store at the target for dead code.
-            _differentiate_row(logits[i], bias, targets[i], log_totals[i], -upstream[i], sums[task])
+def _normalise(logits: Array, bias: Array, targets: Array, log_probs: Array, totals: Array) -> None:
+    for i in prange(len(logits)):
+        log_probs[i], totals[i] = _normalise_row(logits[i], bias, targets[i])
 
 
 @kernel
 def _draw(logits: Array, bias: Array, uniforms: Array, spans: Array, tokens: Array, log_probs: Array) -> None:
     for i in prange(len(logits)):
-        row, masses = logits[i], spans[i]
-        top = _largest(row, bias)
-        total = 0.0
-        for s in range(len(masses)):
-            masses[s] = _mass(row[s * SPAN : (s + 1) * SPAN], bias[s * SPAN : (s + 1) * SPAN], top)
-            total += masses[s]
-        # Both searches settle on the last entry that has mass, so rounding never picks an impossible token.
-        left, span, within = uniforms[i] * total, 0, 0.0
-        for s in range(len(masses)):
-            if masses[s] > 0 and left >= 0:
-                span, within = s, left
-            left -= masses[s]
-        token = 0
-        for v in range(span * SPAN, min((span + 1) * SPAN, len(row))):
-            mass = _exp(_widen(row[v]) + bias[v] - top)
-            if mass > 0:
-                token = v
-            within -= mass
-            if within < 0:
-                break
-        tokens[i] = token
-        log_probs[i] = _widen(row[token]) + bias[token] - top - np.log(total)
+        tokens[i], log_probs[i] = _draw_row(logits[i], bias, uniforms[i], spans[i])
 
 
 def _run(compiled: Callable[..., None], *tensors: Tensor) -> None:
@@ -151,17 +142,9 @@ def _run(compiled: Callable[..., None], *tensors: Tensor) -> None:
 
 
 def normalise(logits: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    log_probs, log_totals = bias.new_empty(len(logits)), bias.new_empty(len(logits))
-    _run(_normalise, logits, bias, targets, log_probs, log_totals)
-    return log_probs, log_totals
-
-
-def differentiate(
-    logits: Tensor, bias: Tensor, targets: Tensor, log_totals: Tensor, upstream: Tensor
-) -> Tensor:
-    sums = bias.new_zeros(-(-len(logits) // ROWS_PER_TASK), len(bias))
-    _run(_differentiate, logits, bias, targets, log_totals, upstream, sums)
-    return sums.sum(0)
+    log_probs, totals = bias.new_empty(len(logits)), bias.new_empty(len(logits))
+    _run(_normalise, logits, bias, targets, log_probs, totals)
+    return log_probs, totals
 
 
 def draw(logits: Tensor, bias: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
