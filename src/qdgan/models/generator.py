@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from qdgan.data.batching import Batch, sorted_batches
 from qdgan.data.tokens import Tokens
+from qdgan.models.dropout import dropout
 from qdgan.models.output import OutputLayer
 
 State = tuple[Tensor, ...]  # each has a row for each text
@@ -62,15 +63,19 @@ class Generator(nn.Module, ABC):
         return tuple(part.index_select(0, rows) for part in state)
 
     def features(self, batch: Batch) -> Tensor:
-        """What each token is predicted from, padding left out: [tokens, hidden]."""
+        """What each token is predicted from: [texts, steps, hidden]."""
         inputs = F.pad(batch.tokens[:, :-1], (1, 0), value=START)
         features, _ = self.advance(self.drop(self.embedding(inputs)), self.start(len(inputs)))
-        return self.drop(features.flatten(0, 1).index_select(0, batch.mask.flatten().nonzero()[:, 0]))
+        return self.drop(features)
 
     def log_probs(self, batch: Batch, temperature: float = 1.0) -> Tensor:
-        """Of each token after those before it: [texts, steps], 0 at padding."""
-        log_probs = self.output.log_probs(self.features(batch), batch.tokens[batch.mask], temperature)
-        return log_probs.new_zeros(batch.mask.shape).masked_scatter(batch.mask, log_probs)
+        """Of each token after those before it: [texts, steps], 0 at padding, which costs nothing here."""
+        features, tokens, mask = self.features(batch).flatten(0, 1), batch.tokens.flatten(), batch.mask
+        if mask.all():
+            return self.output.log_probs(features, tokens, temperature).view(mask.shape)
+        real = mask.flatten().nonzero()[:, 0]
+        log_probs = self.output.log_probs(features.index_select(0, real), tokens[real], temperature)
+        return log_probs.new_zeros(len(tokens)).index_copy(0, real, log_probs).view(mask.shape)
 
     @torch.no_grad()
     def nll(self, texts: Tokens, temperature: float = 1.0) -> NDArray[np.float64]:
@@ -81,10 +86,4 @@ class Generator(nn.Module, ABC):
         return nll
 
     def drop(self, features: Tensor) -> Tensor:
-        """Dropout. On the CPU torch's own draws a number for each feature; here one draw serves four."""
-        if not (self.training and self.dropout and features.is_cpu):
-            return F.dropout(features, self.dropout, self.training)
-        count = features.numel()
-        noise = torch.empty(-(-count // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-        kept = noise[:count].view(features.shape) >= round(self.dropout * 2**16) - 2**15
-        return features * kept.to(features.dtype).div_(1 - self.dropout)
+        return dropout(features, self.dropout) if self.training and self.dropout else features

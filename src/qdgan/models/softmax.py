@@ -1,6 +1,7 @@
 """Operations on a block of logits, [rows, vocabulary], in plain torch for any device.
 
-Each adds the float32 `bias` itself, and may overwrite the block. `softmax_cpu` has the same functions, compiled.
+Each adds the float32 `bias` itself, and may overwrite the block.
+`softmax_cpu` has the same functions, compiled.
 """
 
 import torch

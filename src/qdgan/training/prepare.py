@@ -64,7 +64,7 @@ def prepare(corpus: Corpus, settings: Settings, tokenizer: Tokenizer | None = No
     if unknown := np.count_nonzero(train.ids == tokenizer.unknown):
         say(f"{unknown:,} uses of rare words became <unk>. The default tokenizer keeps every word.")
 
-    settings = defaults.training(settings, train, synthetic=weights is not None)
+    settings = defaults.training(settings, train, tokenizer.size, synthetic=weights is not None)
     shape = Shape(settings.model, tokenizer.size, settings.hidden, settings.layers, tokenizer.end, longest)
     oracle = None if weights is None else build_oracle(weights, longest)
     return Job(settings, corpus, tokenizer, train, valid, shape, oracle)
