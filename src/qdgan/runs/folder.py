@@ -104,7 +104,7 @@ class RunFolder:
         except InputError:
             raise
         except Exception as error:  # each parser has errors of its own, and `tokenizers` only the base class
-            cause = f"damaged ({str(error).splitlines()[0]:.120})" if self.has(name) else "missing"
+            cause = f"damaged ({' '.join(str(error).split()):.120})" if self.has(name) else "missing"
             raise InputError(
                 f"{self.path / name} is {cause}. Restore it from a copy, or train again into a new folder."
             ) from error
@@ -130,7 +130,7 @@ class RunFolder:
         return self.read(DESCRIPTION, Description.model_validate_json)
 
     def read_log(self) -> list[dict[str, Any]]:
-        return self.read(LOG, lambda text: [json.loads(line) for line in text.splitlines()])
+        return self.read(LOG, lambda text: [json.loads(line) for line in text.strip().split("\n")])
 
 
 def _checksum(tensors: dict[str, Tensor], notes: str) -> str:

@@ -13,7 +13,7 @@ from qdgan.data.tokenizers import Tokenizer
 from qdgan.errors import InputError
 from qdgan.models import Generator, build
 from qdgan.models.hardware import pick_device
-from qdgan.models.oracle import build_oracle, read_weights
+from qdgan.models.oracle import build_oracle
 from qdgan.progress import say
 from qdgan.runs.folder import FINGERPRINTS, HELD_OUT, ORACLE, TOKENIZER, WEIGHTS, HeldOut, RunFolder
 from qdgan.runs.writer import Writer
@@ -54,7 +54,7 @@ class Run:
         shape = self.generator.shape
         if shape.end is not None:
             return None
-        return build_oracle(read_weights(self.path / ORACLE), shape.longest).to(self.generator.device)
+        return build_oracle(self.folder.read_tensors(ORACLE)[0], shape.longest).to(self.generator.device)
 
     def generate(
         self,

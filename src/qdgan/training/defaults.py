@@ -35,6 +35,7 @@ def training(settings: Settings, train: Tokens, vocabulary: int, synthetic: bool
     weights = 2 * vocabulary * hidden + (12 if transformer else 8) * hidden**2 * settings.layers
     # Overfitting grows with the weights for each token, and needs texts to be seen again.
     dropout = min(0.5, max(0, 0.1 + 0.11 * math.log(weights / tokens))) * min(1, (settings.epochs - 1) / 8)
+    dropout *= 0.65 if transformer else 1  # it applies in more places
     steps = len(train) / settings.batch_size
     return settings.fill(
         dropout=round(dropout, 2),

@@ -11,6 +11,7 @@ from qdgan.data.fingerprints import fingerprints
 from qdgan.data.tokenizers import Tokenizer
 from qdgan.errors import InputError
 from qdgan.models.hardware import pick_device
+from qdgan.models.oracle import read_weights
 from qdgan.progress import say
 from qdgan.runs import Run
 from qdgan.runs.folder import (
@@ -106,4 +107,4 @@ def _set_up(folder: RunFolder, description: Description, job: Job) -> None:
     folder.write(HELD_OUT, HeldOut(valid=corpus.valid, test=corpus.test).model_dump_json())
     folder.write_tensors(FINGERPRINTS, {"train": torch.from_numpy(np.unique(fingerprints(corpus.train)))})
     if corpus.oracle is not None:
-        folder.write(ORACLE, corpus.oracle.read_bytes())
+        folder.write_tensors(ORACLE, read_weights(corpus.oracle))

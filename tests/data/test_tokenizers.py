@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qdgan.data.tokenizers import Tokenizer
+from qdgan.errors import InputError
+
+TYPED = [
+    "Zoë's CAFÉ  costs 1234.50 €",
+    "秦川雄帝宅，函谷壮皇居。",
+    "Привет,\tмир\nहिन्दी 👩‍👩‍👧",
+    "<end of text> <unknown word> <0x41> e\u0301",
+] * 25
+
+
+@pytest.fixture(scope="module", params=["subword", "characters"])
+def lossless(request):
+    return Tokenizer.from_json(Tokenizer.learn(request.param, TYPED, 500).to_json())
+
+
+def round_trip(tokenizer, texts):
+    return [text.strip() for text in tokenizer.decode(tokenizer.encode(texts))]
+
+
+def test_texts_come_back_as_typed_and_end_once(lossless):
+    assert round_trip(lossless, TYPED) == TYPED
+    assert np.count_nonzero(lossless.encode(TYPED).ids == lossless.end) == len(TYPED)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@given(st.text().map(str.strip))
+def test_unseen_text_comes_back_too(lossless, text):
+    assert round_trip(lossless, [text]) == [text]
+
+
+def test_common_words_become_one_subword_wherever_they_stand():
+    tokenizer = Tokenizer.learn("subword", ["cat sees cat"] * 30, 100)
+    first, _, last, end = tokenizer.encode(["cat sees cat"]).ids
+    assert (first, end) == (last, tokenizer.end)
+
+
+def test_whitespace_keeps_the_commonest_words():
+    tokenizer = Tokenizer.learn("whitespace", ["a a a b, b, c"], 2)
+    assert round_trip(tokenizer, ["b,  a c"]) == ["b, a <unk>"]
+
+
+def test_numbers_are_their_own_tokens():
+    tokenizer = Tokenizer.numbers(50)
+    assert tokenizer.encode(["0 49 7"]).ids.tolist() == [0, 49, 7]
+    with pytest.raises(InputError, match="'50' is not one of the oracle's tokens"):
+        tokenizer.encode(["3 50"])
