@@ -1,4 +1,4 @@
-"""Each published variant of FBD on real text: python benchmarks/metrics_fbd_variants.py [coco] [texygen] [news]
+"""FBD's variants on real text: python benchmarks/metrics_fbd_variants.py [coco] [texygen] [news]
 
 The π paper gives 3.581 for COCO's training set against its test set, and 3.317 for News.
 """

@@ -1,4 +1,4 @@
-"""The n-gram and paired metrics against their peers: python benchmarks/metrics_peers.py [bleu] [paired]
+"""The metrics against their peers: python benchmarks/metrics_peers.py [bleu] [paired] [posts]
 
 Every call starts from lists of strings and keeps nothing from the last. Only qdgan computes intervals.
 """
@@ -13,7 +13,7 @@ import bleuscore
 import fast_bleu
 import sacrebleu
 from gensim.models import KeyedVectors
-from metrics_texts import captions, replies, two_sets
+from metrics_texts import captions, posts, replies, two_sets
 from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from sacrebleu.tokenizers.tokenizer_re import TokenizerRegexp
@@ -30,7 +30,7 @@ def race(work, ours, peers, rounds=7):
     for (peer, (_, target)), theirs in zip(peers.items(), timings, strict=True):
         for score, value in zip(mine.result.values(), theirs.result, strict=True):
             assert math.isclose(score.value, value, abs_tol=1e-6), f"{peer} gives {value}, not {score}"
-        yield report(work, peer, mine.seconds, theirs.seconds, target)
+        yield work, peer, mine.seconds, theirs.seconds, target
 
 
 def bleu(kind, texts, references):
@@ -105,18 +105,21 @@ def wmd(kind, texts, references):
     )
 
 
-def main(parts):
-    logging.getLogger("gensim").setLevel(logging.ERROR)
-    met = []
+def races(parts):
     for kind, texts in {"captions": captions(), "replies": replies()}.items():
         if "bleu" in parts:
-            met += bleu(f"10,000 {kind} against 10,000", *two_sets(texts, 10_000))
+            yield from bleu(f"10,000 {kind} against 10,000", *two_sets(texts, 10_000))
         if "paired" in parts:
             for count, metrics in {998: [corpus_bleu, rouge, wmd], 8_000: [corpus_bleu]}.items():
                 for metric in metrics:
-                    met += metric(f"{count:,} pairs of {kind}", *two_sets(texts, count))
-    return 0 if all(met) else 1
+                    yield from metric(f"{count:,} pairs of {kind}", *two_sets(texts, count))
+    if "posts" in parts:
+        for metric in (corpus_bleu, rouge, wmd):
+            # The targets are for captions and replies.
+            yield from (result[:-1] for result in metric("200 pairs of posts", *two_sets(posts(), 200)))
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:] or ["bleu", "paired"]))
+    logging.getLogger("gensim").setLevel(logging.ERROR)
+    met = [report(*result) for result in races(sys.argv[1:] or ["bleu", "paired", "posts"])]
+    sys.exit(0 if all(met) else 1)

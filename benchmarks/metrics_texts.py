@@ -17,6 +17,11 @@ def replies() -> list[str]:
     return [*held_out[0], *held_out[1], *others]
 
 
+def posts() -> list[str]:
+    folder = corpora() / "aita"
+    return [text for part in ("test", "valid") for text in read_texts(folder / f"paper_{part}.csv")]
+
+
 def two_sets(texts: list[str], count: int) -> tuple[list[str], list[str]]:
     """The first `count` texts and the next; or the last, where there are too few for both."""
     return texts[:count], texts[: 2 * count][-count:]

@@ -8,6 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+# A process's peak memory starts at its parent's, so a command is started from this small one.
+WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 class Timing(NamedTuple):
     seconds: float
@@ -44,10 +52,6 @@ def report(work: str, peer: str, ours: float, theirs: float, target: float | Non
 
 def command(*arguments: object) -> Timing:
     """Run a whole `qdgan` command. The result is its peak memory in GB, on Linux."""
-    start = time.perf_counter()
-    line = [sys.executable, "-m", "qdgan", *map(str, arguments)]
-    with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {' '.join(line)}")
-    return Timing(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9)
+    line = [sys.executable, "-c", WATCHER, sys.executable, "-m", "qdgan", *map(str, arguments)]
+    seconds, kibibytes = subprocess.run(line, stdout=subprocess.PIPE, check=True).stdout.split()
+    return Timing(float(seconds), int(kibibytes) * 1024 / 1e9)

@@ -80,6 +80,10 @@ def test_verdicts_come_from_their_column():
     write("posts.csv", ["reply,label", "x,NTA", "y,yta", "z,ESH"])
     line = "score texts.txt --references posts.csv --reference-column reply --verdict-column label --json"
     assert json.loads(run(line).stdout)["verdict-accuracy"]["value"] == 2 / 3
+    line = "score texts.txt --references posts.csv --verdict-column label"
+    assert "0.6667" in run(f"{line} --metrics verdict-accuracy").stdout
+    for unclear in (line, "score texts.txt --references posts.csv"):
+        assert "with --reference-column" in run(unclear, status=2).stderr
 
 
 def test_a_model_is_chosen_for_its_metric():

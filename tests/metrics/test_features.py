@@ -58,13 +58,15 @@ def test_frechet_interval_covers():
 
 @pytest.mark.parametrize("shift", [0, 0.2, 0.3, 1])
 def test_mauve_is_within_the_seed_noise_of_mauve_text(shift):
-    ours, theirs = np.random.default_rng(0).normal(size=(2, 500, 16)) + [[[shift]], [[0]]]
+    ours, theirs = np.random.default_rng(0).normal(size=(2, 500, 16))
+    ours += shift
     values = [mauve.compute_mauve(p_features=theirs, q_features=ours, seed=seed).mauve for seed in range(8)]
     assert divergence_area(ours, theirs)[0] == pytest.approx(np.mean(values), abs=2 * np.std(values, ddof=1))
 
 
 def test_the_area_equals_mauve_text_on_its_own_clusters():
-    ours, theirs = np.random.default_rng(0).normal(size=(2, 200, 8)) + [[[0.5]], [[0]]]
+    ours, theirs = np.random.default_rng(0).normal(size=(2, 200, 8))
+    ours += 0.5
     expected = mauve.compute_mauve(p_features=theirs, q_features=ours)
     assert _area(expected.q_hist, expected.p_hist)[0] == pytest.approx(expected.mauve, abs=1e-9)
 

@@ -72,6 +72,15 @@ def test_identical_texts_in_other_scripts_get_rouge_1(text):
     assert 0 < score([text[:5]], [text], ["rouge-1"])["rouge-1"].value < 1
 
 
+def test_corpus_bleu_says_when_its_tokenizer_cannot_cut_the_texts(capsys):
+    poem, spaced = ["床前明月光，疑是地上霜。"], ["Мороз и солнце; день чудесный!"]
+    assert score(poem, poem, ["corpus-bleu"], tokenizer="characters")["corpus-bleu"].value == 1
+    assert score(spaced, spaced, ["corpus-bleu"])["corpus-bleu"].value == 1
+    assert not capsys.readouterr().err
+    score(poem, poem, ["corpus-bleu"])
+    assert "--tokenizer characters" in capsys.readouterr().err
+
+
 def test_an_empty_output_keeps_its_place_and_counts():
     estimate = measure(["a b", "", "e f"], ["a b", "c d", "e f"], ["rouge-l"])["rouge-l"]
     assert estimate.per_text.tolist() == [1, 0, 1]

@@ -81,6 +81,7 @@ def test_prepared_references_learn_new_words(glove):
     [
         ("v.txt", b"a 1 2\nb 1\n", "line 2 is not a word followed by"),
         ("v.txt", b"a 1 2\nb 1 nan\n", "line 2"),
+        ("v.txt", b"a 1 2\nb . . 1 2\nb 1 2 3\n", "line 3"),
         ("v.txt", b"just some prose\n", "line 1"),
         ("v.txt", b"x 1 2\na 0 0\n", "a vector for no word"),
         ("v.bin", b"2 4\na \0\0", "ends at word 1 of 2"),

@@ -124,6 +124,8 @@ def read_inputs(
     sizes = {file_name(path): len(texts) for path, texts in zip(paths, sets, strict=True)}
     prepared = None
     if references is not None:
+        if metrics and all(name.startswith("verdict-") for name in metrics):
+            reference_column = reference_column or verdict_column  # only the labels are needed
         prepared = _read_references(references, reference_column, verdict_column, paired)
         sizes[file_name(references)] = len(prepared)
     if paired and len(set(sizes.values())) > 1:
@@ -145,9 +147,16 @@ def _read_references(path: str, column: str | None, verdict_column: str | None, 
     from qdgan.data.files import read_columns, read_texts
     from qdgan.metrics import References
 
-    if verdict_column is None:
-        return References(read_texts(path, column, keep_empty=paired))
-    return References(*read_columns(path, [column or "text", verdict_column]))
+    try:
+        if verdict_column is None:
+            return References(read_texts(path, column, keep_empty=paired))
+        return References(*read_columns(path, [column or "text", verdict_column]))
+    except InputError as error:
+        # The reader's remedies are worded for the scored texts.
+        message = str(error).replace("--text-column", "--reference-column")
+        if column is None and "no column 'text'" in message:
+            message += " Name the column of the references with --reference-column."
+        raise InputError(message) from error
 
 
 def interval(score: "Score") -> str:

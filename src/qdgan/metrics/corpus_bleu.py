@@ -7,17 +7,26 @@ from qdgan.metrics.corpus import Request
 from qdgan.metrics.intervals import Estimate, jackknife
 from qdgan.metrics.ngrams import ngram_counts
 from qdgan.metrics.overlap import shared_ngrams
+from qdgan.metrics.tokens import tokenize
+from qdgan.progress import say
 
 ORDER = 4
 
 
 def corpus_bleu(request: Request) -> Estimate:
     tokenizer = "characters" if request.tokenizer == "characters" else "13a"
+    if tokenizer == "13a" and _lacks_spaces(request.references.texts[:20]):
+        say("corpus-bleu: 13a cuts at spaces, and these texts have few. Use --tokenizer characters.")
     pairs = request.paired_tokens(tokenizer)
     lengths, reference_lengths = pairs.lengths.reshape(2, -1)
     sizes = [ngram_counts(lengths, order + 1) for order in range(ORDER)]
     counts = np.vstack([shared_ngrams(pairs, ORDER), *sizes, reference_lengths])
     return jackknife(counts, _bleu, request.signature(smooth="exp", tok=tokenizer))
+
+
+def _lacks_spaces(texts: tuple[str, ...]) -> bool:
+    sample = " ".join(text[:200] for text in texts)
+    return not sample.isascii() and len(tokenize([sample], "lower-words").ids) > 3 * (len(sample.split()) + 1)
 
 
 def _bleu(sums: Ints) -> Floats:

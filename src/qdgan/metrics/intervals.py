@@ -19,10 +19,6 @@ Z = 1.959963984540054
 UNIT = (0.0, 1.0)
 POSITIVE = (0.0, math.inf)
 UNBOUNDED = (-math.inf, math.inf)
-# The jackknife's variance is the sum of squared influences. Where texts are scored against each other it
-# counts a match twice, once from each side. A text's own score times its influence counts it once, and runs
-# a little low. This mix of the two had the true variance in simulations.
-OWN_WEIGHT = 0.75
 
 
 @dataclass(frozen=True)
@@ -63,7 +59,9 @@ class Estimate:
         squares = total(influence * influence)
         products = squares
         if self.own is not None:
-            products += OWN_WEIGHT * (max(total(influence * _centred(self.own)), 0.0) - squares)
+            # The squares, which are the jackknife, count a match between two texts twice: once from each
+            # side. A text's own score times its influence counts it once, but runs low for long texts.
+            products = (squares + max(total(influence * _centred(self.own)), 0.0)) / 2
         variance = products / (count * (count - 1))
         if self.is_share:
             return _wilson(self.value, variance, count)
@@ -72,8 +70,8 @@ class Estimate:
         skew = total(influence * influence * influence) / (squares**1.5 or 1) * (2 * Z**2 + 1) / 6
         below, above = ((_student(count - 1) + max(side, 0)) * math.sqrt(variance) for side in (-skew, skew))
         if self.own is not None and self.bounds == UNIT:
-            # This set may have no duplicate while the next has one.
-            return max(below, self.value / count), max(above, (1 - self.value) / count)
+            # This set may have no two equal texts while the next has.
+            return max(below, 2 * self.value / count), max(above, 2 * (1 - self.value) / count)
         return below, above
 
 
@@ -115,7 +113,7 @@ def share_score(flags: ArrayLike, signature: str) -> Score:
 
 
 def difference(first: Estimate, second: Estimate, paired: bool) -> Score:
-    """`second` less `first`. Paired, influences are subtracted row by row; otherwise margins add in squares."""
+    """`second` less `first`. Paired, influences are subtracted row by row; else margins add in squares."""
     value = second.value - first.value
     signatures = " against ".join(dict.fromkeys([second.signature, first.signature]))
     signature = f"{signatures}|difference:{'paired' if paired else 'independent'}"
@@ -129,7 +127,7 @@ def difference(first: Estimate, second: Estimate, paired: bool) -> Score:
 
 
 def _wilson(value: float, variance: float, count: int) -> tuple[float, float]:
-    """Margins that keep their width at 0 and 1, for as many independent trials as would give this variance."""
+    """Margins that keep their width at 0 and 1, for as many trials as would give this variance."""
     spread = value * (1 - value)
     pull = Z**2 * (variance / spread if variance and spread else 1 / count)
     shift = pull * (0.5 - value) / (1 + pull)

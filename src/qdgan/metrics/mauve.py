@@ -37,7 +37,7 @@ def divergence_area(ours: Floats, theirs: Floats) -> tuple[float, Floats]:
     count = max(2, round(min(len(ours), len(theirs)) / TEXTS_PER_CLUSTER))
     count = min(count, MAX_CLUSTERS, len(points))
     random = np.random.default_rng(0)
-    value, influence = 0.0, np.zeros(len(ours))
+    areas, influence = [], np.zeros(len(ours))
     with progress(CLUSTERINGS, "mauve", "clustering") as bar:
         for _ in range(CLUSTERINGS):
             seeds = random.choice(len(points), count, replace=False, p=weights / weights.sum())
@@ -46,10 +46,14 @@ def divergence_area(ours: Floats, theirs: Floats) -> tuple[float, Floats]:
             area, slopes = _area(
                 *(np.bincount(c, minlength=len(used)) for c in (our_clusters, their_clusters))
             )
-            value += area
-            influence += slopes[our_clusters]
+            areas.append(area)
+            influence += slopes[our_clusters] / CLUSTERINGS
             bar.update()
-    return min(value / CLUSTERINGS, 1.0), influence / CLUSTERINGS
+    # The slopes hold the clusters fixed, but other texts would fall into other clusters. The variance
+    # between clusterings stands in for that.
+    if sampling := influence.var() / len(ours):
+        influence *= np.sqrt(1 + np.var(areas, ddof=1) / sampling)
+    return min(float(np.mean(areas)), 1.0), influence
 
 
 def _project(rows: Floats, places: Ints) -> Floats:

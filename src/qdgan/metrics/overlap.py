@@ -4,25 +4,26 @@ import numpy as np
 from numba import njit
 
 from qdgan.metrics.arrays import Ints
-from qdgan.metrics.tokens import Tokens
+from qdgan.metrics.tokens import END, Tokens, hash_slot
 
 
 def shared_ngrams(pairs: Tokens, order: int) -> Ints:
     """Clipped matches, with a row for each order from 1 and a column for each pair."""
-    matches: Ints = _shared(pairs.ids, pairs.starts, len(pairs.words), order, pairs.lengths.max() + 1)
+    longest = int(pairs.lengths.max())
+    bits = max(longest.bit_length(), 12)
+    matches: Ints = _shared(pairs.ids, pairs.starts, len(pairs.words), order, longest, bits)
     return matches
 
 
 @njit(cache=True)
-def _shared(ids: Ints, starts: Ints, words: int, orders: int, longest: int) -> Ints:
+def _shared(ids: Ints, starts: Ints, words: int, orders: int, longest: int, bits: int) -> Ints:
     """Each order keeps only the positions whose n-gram is in both texts, and few are.
 
     The reference's n-grams are numbered in a chained hash table, by their prefix's number and last token.
     """
     count = (len(starts) - 1) // 2
     matches = np.zeros((orders, count), np.int64)
-    heads = np.full(1 << 12 if longest < 1 << 12 else 1 << 22, -1, np.int32)
-    shift = np.uint64(52 if longest < 1 << 12 else 42)
+    heads = np.full(1 << bits, -1, np.int32)
     keys, slots = np.empty(longest, np.int64), np.empty(longest, np.int64)
     links, spare, found = (
         np.empty(longest, np.int32),
@@ -43,10 +44,10 @@ def _shared(ids: Ints, starts: Ints, words: int, orders: int, longest: int) -> I
                 kept = 0
                 for at in range(alive[side]):
                     token = ids[places[side, at]]
-                    if token < 0:
+                    if token == END:
                         continue
                     key = numbers[side, at] * words + token
-                    slot = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> shift
+                    slot = hash_slot(np.uint64(key), bits)
                     gram = heads[slot]
                     while gram >= 0 and keys[gram] != key:
                         gram = links[gram]

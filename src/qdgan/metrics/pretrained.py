@@ -18,7 +18,7 @@ Row = tuple[int, ...]
 Pooling = Literal["first", "last"]
 MAX_WINDOW = 1024  # tokens that a model reads at once, as in MAUVE's paper
 BATCH_TOKENS = 1024  # larger batches leave the processor's cache
-GPU_BATCH_TOKENS = 8192
+GPU_BATCH_TOKENS = 4096
 
 
 class Pretrained:

@@ -8,6 +8,7 @@ from qdgan.errors import InputError, suggest
 from qdgan.metrics.catalog import TOKENIZERS, check_metrics, default_metrics, find, needs_pairs
 from qdgan.metrics.corpus import Corpus, References, Request
 from qdgan.metrics.intervals import Estimate, Score, difference
+from qdgan.progress import progress
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,10 @@ def _request(
 
 def _estimates(requests: list[Request]) -> dict[str, Estimate]:
     estimates = {}
-    # Highest order first: its n-grams then serve the lower ones.
-    for request in sorted(requests, key=lambda request: -request.order):
-        module, function = find(request.name)[0].function.split(".")
-        estimates[request.name] = getattr(import_module(f"qdgan.metrics.{module}"), function)(request)
+    with progress(len(requests), "score", "metric") as bar:
+        # Highest order first: its n-grams then serve the lower ones.
+        for request in sorted(requests, key=lambda request: -request.order):
+            module, function = find(request.name)[0].function.split(".")
+            estimates[request.name] = getattr(import_module(f"qdgan.metrics.{module}"), function)(request)
+            bar.update()
     return {request.name: estimates[request.name] for request in requests}

@@ -155,6 +155,12 @@ def _look_up(table: Ints, characters: Ints) -> Ints:
 
 
 @njit(cache=True)
+def hash_slot(key: np.uint64, bits: int) -> np.uint64:
+    """Fibonacci hashing, into a table of 2^bits slots."""
+    return (key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - bits)
+
+
+@njit(cache=True)
 def _cut(characters: Ints, kinds: Ints) -> tuple[Ints, Ints]:
     """The tokens' numbers, and the distinct tokens with a space after each. The last kind is STOP."""
     size, bits = len(characters), 8
@@ -179,7 +185,7 @@ def _cut(characters: Ints, kinds: Ints) -> tuple[Ints, Ints]:
             while kinds[at] >= joins:
                 code = code * np.uint64(1_000_003) + characters[at]
                 at += one
-            slot = (code * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - bits)
+            slot = hash_slot(code, bits)
             word = heads[slot]
             while word >= 0:
                 ours, theirs = begin, np.uint64(begins[word])

@@ -1,6 +1,7 @@
 """Word vectors, from a GloVe or word2vec file or from a pretrained model's input embeddings."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from functools import cached_property
@@ -85,7 +86,7 @@ def _text(file: BufferedIOBase, wanted: dict[bytes, str]) -> Iterator[tuple[str,
         if word in wanted or not width:
             fields = numbers.split()
             width = width or len(fields)
-            if len(fields) > width and word in wanted:
+            if len(fields) > width and not re.match(rb"-?[0-9]", fields[0]):
                 continue  # GloVe has a few entries with spaces in them, such as "at name@domain.com"
             try:
                 vector = np.array(fields, np.float32)
