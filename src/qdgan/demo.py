@@ -27,7 +27,7 @@ def demonstrate(out: Path) -> Iterator[str]:
     for run in _train_each(data, out / "runs", hidden=64, epochs=8):
         runs.append(run)
         yield f"\n{run.name}:"
-        yield from (f"  {text}" for text in run.generate(5, seed=0))
+        yield from (f"  {text}" for text in run.generate(5, seed=len(runs)))
     yield f"\n{recommend(sweep(runs, out))}\n"
 
     yield "Numbers from an oracle, a random LSTM: here the true quality of each sample is known."

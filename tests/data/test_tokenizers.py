@@ -40,6 +40,11 @@ def test_common_words_become_one_subword_wherever_they_stand():
     assert (first, end) == (last, tokenizer.end)
 
 
+def test_texts_without_spaces_get_no_token_with_one():
+    tokenizer = Tokenizer.learn("subword", ["Anna", "秦川雄"] * 30, 100)
+    assert tokenizer.decode(tokenizer.encode(["Anna", "秦川雄"])) == ["Anna", "秦川雄"]
+
+
 def test_whitespace_keeps_the_commonest_words():
     tokenizer = Tokenizer.learn("whitespace", ["a a a b, b, c"], 2)
     assert round_trip(tokenizer, ["b,  a c"]) == ["b, a <unk>"]

@@ -46,8 +46,9 @@ def test_selected_rows_go_on_as_they_would_have(tiny):
 
 def test_padding_and_company_change_no_score(tiny):
     generator, texts = tiny(), random_texts()
-    alone = [-generator.log_probs(Batch.of(texts, np.array([row]), CPU)).sum().item() for row in range(9)]
-    assert generator.nll(texts) == pytest.approx(alone, abs=1e-4)
+    batches = [Batch.of(texts, np.array([row]), CPU) for row in range(9)]
+    alone = [[-generator.log_probs(batch, t).sum().item() for batch in batches] for t in (1, 0.6)]
+    assert generator.nll_at(texts, [1, 0.6]) == pytest.approx(np.array(alone), abs=1e-4)
 
 
 @pytest.mark.parametrize(("native", "expected"), [(True, torch.bfloat16), (False, torch.float32)])

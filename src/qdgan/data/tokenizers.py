@@ -53,7 +53,10 @@ class Tokenizer:
             vocabulary = _numbered([END, *alphabet, *BYTES])
             return cls(tokenizers.Tokenizer(models.BPE(vocabulary, [], byte_fallback=True)))
         backend = tokenizers.Tokenizer(models.BPE())
-        backend.normalizer = normalizers.Prepend(" ")  # so that a first word is the same token as a later one
+        # With a space before it, a first word is the same token as a later one. Where texts have few spaces,
+        # as names and Chinese do, such tokens would only put stray spaces into the output.
+        if sum(" " in text for text in texts) > len(texts) / 2:
+            backend.normalizer = normalizers.Prepend(" ")
         backend.pre_tokenizer = pre_tokenizers.Split(Regex(PIECES), "isolated")
         trainer = trainers.BpeTrainer(
             vocab_size=len(alphabet) + most,

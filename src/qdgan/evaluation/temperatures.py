@@ -47,7 +47,7 @@ def measure(
         )
     of_texts = _check_metrics(metrics, models, synthetic)
 
-    yardsticks = [Yardstick(run, references, metrics, tokenizer, models) for run in runs]
+    yardsticks = [Yardstick(run, references, temperatures, metrics, tokenizer, models) for run in runs]
     logs = [run.folder.read_log() for run in runs]
     real, curves, notes = yardsticks[0].real(n), [], []
     with progress(len(runs) * len(temperatures), "Sweeping", "points") as bar:

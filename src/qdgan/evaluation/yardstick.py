@@ -29,12 +29,13 @@ class Yardstick:
         self,
         run: Run,
         references: References,
+        temperatures: Sequence[float],
         metrics: Sequence[str],
         tokenizer: str,
         models: Mapping[str, str] | None,
     ) -> None:
         self.run, self.references, self.metrics = run, references, metrics
-        self.tokenizer, self.models = tokenizer, models
+        self.temperatures, self.tokenizer, self.models = temperatures, tokenizer, models
         of_texts = [name for name in metrics if name not in (*OF_TEST_TEXTS, *OF_SAMPLES, "novelty")]
         self.of_pairs = [name for name in of_texts if needs_pairs([name])]
         self.of_sets = [name for name in of_texts if name not in self.of_pairs]
@@ -42,6 +43,12 @@ class Yardstick:
     @cached_property
     def test(self) -> Tokens:
         return self.run.tokenizer.encode(self.run.held_out.test).cut(self.run.settings["max_length"] + 1)
+
+    @cached_property
+    def generator_on_test(self) -> dict[float, Nats]:
+        return dict(
+            zip(self.temperatures, self.run.generator.nll_at(self.test, self.temperatures), strict=True)
+        )
 
     @cached_property
     def oracle_on_test(self) -> Nats:
@@ -58,7 +65,7 @@ class Yardstick:
             nats["nll-oracle"] = run.oracle.nll(drawn.tokens)
             nats["reverse-kl"] = nats["nll-oracle"] - drawn.nll
         if self._wants(*OF_TEST_TEXTS):
-            nats["nll-test"] = run.generator.nll(self.test, temperature)
+            nats["nll-test"] = self.generator_on_test[temperature]
         if self._wants("forward-kl"):
             nats["forward-kl"] = nats["nll-test"] - self.oracle_on_test
         scores = self._of_texts(texts) | self._of_completions(temperature, rng)

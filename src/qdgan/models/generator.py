@@ -1,6 +1,7 @@
 """What the decoder and the objectives ask of a generator."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,12 +78,19 @@ class Generator(nn.Module, ABC):
         log_probs = self.output.log_probs(features.index_select(0, real), tokens[real], temperature)
         return log_probs.new_zeros(len(tokens)).index_copy(0, real, log_probs).view(mask.shape)
 
-    @torch.no_grad()
     def nll(self, texts: Tokens, temperature: float = 1.0) -> NDArray[np.float64]:
         """The negative log-likelihood of each whole text, in nats."""
-        nll = np.zeros(len(texts))
+        return self.nll_at(texts, [temperature]).ravel()
+
+    @torch.no_grad()
+    def nll_at(self, texts: Tokens, temperatures: Sequence[float]) -> NDArray[np.float64]:
+        """[temperatures, texts]. Each further temperature costs little."""
+        nll = np.zeros((len(temperatures), len(texts)))
         for rows in sorted_batches(texts):
-            nll[rows] = -self.log_probs(Batch.of(texts, rows, self.device), temperature).sum(1).cpu().numpy()
+            batch, lengths = Batch.of(texts, rows, self.device), texts.lengths[rows]
+            features, tokens = self.features(batch)[batch.mask], batch.tokens[batch.mask]
+            log_probs = self.output.log_probs_at(features, tokens, temperatures).cpu().numpy()
+            nll[:, rows] = -np.add.reduceat(log_probs, lengths.cumsum() - lengths, axis=1, dtype=np.float64)
         return nll
 
     def drop(self, features: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ vocabulary. Only the last block is kept for the backward pass, which computes th
 thus weight any token after it has seen all the log-probabilities, as π must.
 """
 
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -45,6 +46,17 @@ class OutputLayer(nn.Module):
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
         log_probs: Tensor = _LogProbs.apply(_padded(features.to(dtype)), self.weight, bias, _padded(targets))
         return log_probs[: len(targets)]
+
+    @torch.no_grad()
+    def log_probs_at(self, features: Tensor, targets: Tensor, temperatures: Sequence[float]) -> Tensor:
+        """`log_probs` at each temperature, [temperatures, rows], from one matrix product in float32."""
+        count, features, targets = len(targets), _padded(features.float()), _padded(targets)
+        log_probs = features.new_empty(len(temperatures), len(targets))
+        for rows in _blocks(features, self.weight):
+            logits = _logits(features[rows], self.weight)
+            for row, t in zip(log_probs, temperatures, strict=True):
+                row[rows], _ = _operations(logits).normalise(logits / t, self.bias / t, targets[rows])
+        return log_probs[:, :count]
 
     @torch.no_grad()
     def draw(self, features: Tensor, uniforms: Tensor, temperature: float = 1.0) -> tuple[Tensor, Tensor]:

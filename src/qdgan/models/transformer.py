@@ -11,6 +11,13 @@ from qdgan.models.generator import Generator, Shape, State
 HEAD_SIZE = 32
 
 
+def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    if queries.is_cpu:  # where attention over short texts is several times slower in bfloat16
+        queries, keys, values = queries.float(), keys.float(), values.float()
+    with torch.autocast("cpu", enabled=False):
+        return F.scaled_dot_product_attention(queries, keys, values, is_causal=queries.size(2) > 1)
+
+
 class Block(nn.Module):
     def __init__(self, hidden: int, heads: int) -> None:
         super().__init__()
@@ -25,8 +32,7 @@ class Block(nn.Module):
         # [rows, steps, 3 hidden] to [rows, 3, heads, steps, head size]
         projected = self.project(x).unflatten(2, (3, self.heads, -1)).permute(0, 2, 3, 1, 4)
         past = torch.cat([past.to(projected.dtype), projected[:, 1:]], dim=3)
-        keys, values = past.unbind(1)
-        attended = F.scaled_dot_product_attention(projected[:, 0], keys, values, is_causal=x.size(1) > 1)
+        attended = _attend(projected[:, 0], *past.unbind(1))
         x = x + drop(self.merge(attended.transpose(1, 2).flatten(2)))
         return x + drop(self.mlp(x)), past
 
