@@ -45,6 +45,11 @@ def test_texts_without_spaces_get_no_token_with_one():
     assert tokenizer.decode(tokenizer.encode(["Anna", "秦川雄"])) == ["Anna", "秦川雄"]
 
 
+def test_a_space_is_part_of_even_the_rarest_word():
+    tokenizer = Tokenizer.learn("subword", ["秦 川 雄", "川 帝"], 100)
+    assert tokenizer.encode(["秦 川 雄"], end=False).lengths.tolist() == [3]
+
+
 def test_whitespace_keeps_the_commonest_words():
     tokenizer = Tokenizer.learn("whitespace", ["a a a b, b, c"], 2)
     assert round_trip(tokenizer, ["b,  a c"]) == ["b, a <unk>"]

@@ -1,5 +1,6 @@
 """Texts to token numbers and back."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from json import loads
@@ -43,43 +44,21 @@ class Tokenizer:
     def learn(cls, kind: str, texts: Sequence[str], most: int) -> Self:
         """`most` caps the words, or the subwords longer than one character."""
         if kind == "whitespace":
-            learner = cls._words({})
+            learner = _words({})
             learner.train_from_iterator(
                 texts, trainers.WordLevelTrainer(vocab_size=most, show_progress=False)
             )
-            return cls(cls._words(_numbered([END, UNKNOWN, *_in_order(learner)])))
+            return cls(_words(_numbered([END, UNKNOWN, *_in_order(learner)])))
         alphabet = sorted(set(" ".join(texts)))
         if kind == "characters":
             vocabulary = _numbered([END, *alphabet, *BYTES])
             return cls(tokenizers.Tokenizer(models.BPE(vocabulary, [], byte_fallback=True)))
-        backend = tokenizers.Tokenizer(models.BPE())
-        # With a space before it, a first word is the same token as a later one. Where texts have few spaces,
-        # as names and Chinese do, such tokens would only put stray spaces into the output.
-        if sum(" " in text for text in texts) > len(texts) / 2:
-            backend.normalizer = normalizers.Prepend(" ")
-        backend.pre_tokenizer = pre_tokenizers.Split(Regex(PIECES), "isolated")
-        trainer = trainers.BpeTrainer(
-            vocab_size=len(alphabet) + most,
-            min_frequency=FEWEST_USES,
-            initial_alphabet=alphabet,
-            show_progress=False,
-        )
-        backend.train_from_iterator(texts[:: -(-len(texts) // MOST_TEXTS_TO_LEARN_SUBWORDS)], trainer)
-        learnt = loads(backend.to_str())["model"]
-        vocabulary = _numbered([END, *learnt["vocab"], *BYTES])
-        backend.model = models.BPE(vocabulary, list(map(tuple, learnt["merges"])), byte_fallback=True)
-        return cls(backend)
+        return cls(_subwords(texts[:: -(-len(texts) // MOST_TEXTS_TO_LEARN_SUBWORDS)], alphabet, most))
 
     @classmethod
     def numbers(cls, size: int) -> Self:
         """For an oracle's texts: each number is its own token, and there is no end token."""
-        return cls(cls._words(_numbered(map(str, range(size)))))
-
-    @staticmethod
-    def _words(vocabulary: dict[str, int]) -> tokenizers.Tokenizer:
-        backend = tokenizers.Tokenizer(models.WordLevel(vocabulary, unk_token=UNKNOWN))
-        backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-        return backend
+        return cls(_words(_numbered(map(str, range(size)))))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -115,6 +94,35 @@ class Tokenizer:
         spelt = list(map(self._spellings.__getitem__, tokens.ids.tolist()))
         spans = zip((tokens.starts + skip).tolist(), (tokens.starts + tokens.lengths).tolist(), strict=True)
         return [b"".join(spelt[first:last]).decode(errors="replace") for first, last in spans]
+
+
+def _words(vocabulary: dict[str, int]) -> tokenizers.Tokenizer:
+    backend = tokenizers.Tokenizer(models.WordLevel(vocabulary, unk_token=UNKNOWN))
+    backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    return backend
+
+
+def _subwords(texts: Sequence[str], alphabet: list[str], most: int) -> tokenizers.Tokenizer:
+    backend = tokenizers.Tokenizer(models.BPE())
+    backend.pre_tokenizer = pre_tokenizers.Split(Regex(PIECES), "isolated")
+    # With a space before it, a first word is the same token as a later one. Where texts have few spaces,
+    # as names and Chinese do, such tokens would only put stray spaces into the output.
+    lead = " " * (sum(" " in text for text in texts) > len(texts) / 2)
+    if lead:
+        backend.normalizer = normalizers.Prepend(lead)
+    trainer = trainers.BpeTrainer(
+        vocab_size=len(alphabet) + most,
+        min_frequency=FEWEST_USES,
+        initial_alphabet=alphabet,
+        show_progress=False,
+    )
+    backend.train_from_iterator(texts, trainer)
+    learnt = loads(backend.to_str())["model"]
+    # However rare a word's first character is, its space joins it: a lone space is soon written twice.
+    starts = sorted(set(re.findall(r" \S", lead + f"\n{lead}".join(texts))) - learnt["vocab"].keys())
+    vocabulary = _numbered([END, *learnt["vocab"], *starts, *BYTES])
+    backend.model = models.BPE(vocabulary, list(map(tuple, learnt["merges"] + starts)), byte_fallback=True)
+    return backend
 
 
 def _in_order(backend: tokenizers.Tokenizer) -> list[str]:
