@@ -6,7 +6,6 @@ import torch.nn.functional as F
 from qdgan.data.batching import Batch
 from qdgan.data.tokens import Tokens
 from qdgan.errors import InputError
-from qdgan.models import lstm_cpu
 from qdgan.models.generator import START
 from qdgan.models.hardware import pick_device, pick_precision
 
@@ -65,18 +64,3 @@ def test_the_best_device_is_chosen_and_a_missing_one_is_named(monkeypatch):
     assert pick_device().type == "mps"
     with pytest.raises(InputError, match="no cuda device"):
         pick_device("cuda")
-
-
-@pytest.mark.parametrize(("rows", "steps", "hidden"), [(1, 1, 4), (5, 7, 32), (3, 2, 44)])
-def test_the_compiled_lstm_equals_torchs(rows, steps, hidden):
-    torch.manual_seed(0)
-    layer, inputs = torch.nn.LSTM(hidden, hidden, batch_first=True), 5 * torch.randn(rows, steps, hidden)
-    output, cell = (torch.randn(rows, hidden, requires_grad=True) for _ in range(2))
-    outputs, (_, cells) = layer(inputs.requires_grad_(), (output[None], cell[None]))
-    upstream, leaves = (
-        [torch.randn_like(outputs), torch.randn_like(cell)],
-        [inputs, output, cell, *layer.parameters()],
-    )
-    both = lstm_cpu.run(layer, inputs, output, cell), (outputs, cells[0])
-    ours, theirs = ([*results, *torch.autograd.grad(results, leaves, upstream)] for results in both)
-    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=2e-5)

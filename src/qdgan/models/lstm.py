@@ -2,7 +2,6 @@
 
 from torch import Tensor, nn
 
-from qdgan.models import lstm_cpu
 from qdgan.models.generator import Generator, Shape, State
 
 
@@ -20,16 +19,7 @@ class LSTM(Generator):
     def advance(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         after: State = ()
         for depth, layer in enumerate(self.layers):
-            inputs, cell = _run(
-                layer, self.drop(inputs) if depth else inputs, *state[2 * depth : 2 * depth + 2]
-            )
-            after += (inputs[:, -1], cell)
+            before = state[2 * depth][None], state[2 * depth + 1][None]
+            inputs, (output, cell) = layer(self.drop(inputs) if depth else inputs, before)
+            after += (output[0], cell[0])
         return inputs, after
-
-
-def _run(layer: nn.Module, inputs: Tensor, output: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
-    """The outputs at every step, and the last cell."""
-    if lstm_cpu.suits(inputs):
-        return lstm_cpu.run(layer, inputs, output, cell)
-    outputs, (_, cell) = layer(inputs, (output[None].contiguous(), cell[None].contiguous()))
-    return outputs, cell[0]

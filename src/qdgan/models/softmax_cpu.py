@@ -1,16 +1,31 @@
-"""The row operations of `softmax`, compiled for the CPU: each works on a row while it is in cache."""
+"""The row operations of `softmax`, compiled for the CPU: each reads a block of logits while it is in cache.
 
+NumPy has no bfloat16, so such logits arrive as their bits, in uint16.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
+import numba
 import numpy as np
 import torch
-from numba import prange, types
+from numba import njit, prange, types
 from numba.extending import overload
+from numpy.typing import NDArray
 from torch import Tensor
 
-from qdgan.models.kernels import Array, exp, f32, inline, kernel, launch
+Array = NDArray[Any]
+f32 = np.float32
 
 SPAN = 256  # a draw finds its span of the vocabulary first, then its token
+
+# Starting Numba's threads resets the count of the OpenMP pool that it shares with torch.
+_threads = torch.get_num_threads()
+numba.get_num_threads()
+torch.set_num_threads(_threads)
+
+inline = njit(fastmath=True, forceinline=True)
+kernel = njit(fastmath=True, parallel=True, cache=True, nogil=True)
 
 
 def _widen(stored: Any) -> Any:
@@ -36,6 +51,19 @@ def _(value, like):  # type: ignore[no-untyped-def]
 
 
 @inline
+def _exp(x: Any) -> Any:
+    """e^x for x <= 0, within 4e-6 of its value. Unlike the C library's, a loop over it vectorises."""
+    power = max(x * f32(1.4426950409), f32(-127))
+    whole = np.rint(power)
+    f = power - whole
+    # The best fit of degree 4 to 2^f on [-1/2, 1/2]; 2^whole is built from its bits, and is 0 at -127.
+    fit = f32(0.99999926) + f * (
+        f32(0.69312181) + f * (f32(0.24024745) + f * (f32(0.05591786) + f * f32(0.00957010)))
+    )
+    return fit * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+
+
+@inline
 def _flip(bits: Any) -> Any:
     """A float32's bits as an integer of the same rank, and back."""
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
@@ -55,7 +83,7 @@ def _exponentiate(row: Array, bias: Array, top: Any) -> Any:
     """Overwrite logits with their masses, and return the sum."""
     total = f32(0)
     for v in range(len(row)):
-        mass = exp(_widen(row[v]) + bias[v] - top)
+        mass = _exp(_widen(row[v]) + bias[v] - top)
         row[v] = _narrow(mass, row)
         total += mass
     return total
@@ -67,7 +95,7 @@ def _normalise_row(row: Array, bias: Array, target: int) -> tuple[Any, Any]:
     at_target = _widen(row[target]) + bias[target] - top
     total = _exponentiate(row, bias, top)
     # From the unrounded mass, since 1 - p loses its digits in bfloat16 where p is near 1.
-    row[target] = _narrow(exp(at_target) - total, row)
+    row[target] = _narrow(_exp(at_target) - total, row)
     return at_target - np.log(total), total
 
 
@@ -95,6 +123,7 @@ def _draw_row(row: Array, bias: Array, uniform: float, spans: Array) -> tuple[in
     return token, np.log(row[token] / total)
 
 
+# Each row's work is a function of its own: in the body of a `prange`, Numba drops some stores as dead code.
 @kernel
 def _normalise(logits: Array, bias: Array, targets: Array, log_probs: Array, totals: Array) -> None:
     for i in prange(len(logits)):
@@ -107,14 +136,19 @@ def _draw(logits: Array, bias: Array, uniforms: Array, spans: Array, tokens: Arr
         tokens[i], log_probs[i] = _draw_row(logits[i], bias, uniforms[i], spans[i])
 
 
+def _run(compiled: Callable[..., None], *tensors: Tensor) -> None:
+    numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
+    compiled(*((t.view(torch.uint16) if t.dtype == torch.bfloat16 else t).numpy() for t in tensors))
+
+
 def normalise(logits: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     log_probs, totals = bias.new_empty(len(logits)), bias.new_empty(len(logits))
-    launch(_normalise, logits, bias, targets, log_probs, totals)
+    _run(_normalise, logits, bias, targets, log_probs, totals)
     return log_probs, totals
 
 
 def draw(logits: Tensor, bias: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
     tokens, log_probs = torch.empty(len(logits), dtype=torch.long), bias.new_empty(len(logits))
     spans = bias.new_empty(len(logits), -(-len(bias) // SPAN))
-    launch(_draw, logits, bias, uniforms, spans, tokens, log_probs)
+    _run(_draw, logits, bias, uniforms, spans, tokens, log_probs)
     return tokens, log_probs
