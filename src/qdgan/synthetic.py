@@ -10,7 +10,7 @@ from pydantic import Field
 from qdgan.config import LARGEST_VOCABULARY, LONGEST_TEXT, Checked
 from qdgan.data.corpus import FEWEST_TEXTS, ORACLE_FILE
 from qdgan.data.tokenizers import Tokenizer
-from qdgan.decoding import sample
+from qdgan.decoding.sampling import sample
 from qdgan.errors import InputError
 from qdgan.models.oracle import build_oracle, random_weights, read_weights
 from qdgan.progress import say

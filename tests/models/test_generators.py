@@ -6,8 +6,8 @@ import torch.nn.functional as F
 from qdgan.data.batching import Batch
 from qdgan.data.tokens import Tokens
 from qdgan.errors import InputError
+from qdgan.hardware import pick_device, pick_precision
 from qdgan.models.generator import START
-from qdgan.models.hardware import pick_device, pick_precision
 
 CPU = torch.device("cpu")
 

@@ -5,7 +5,7 @@ import torch
 
 import qdgan
 from qdgan.data.tokens import Tokens
-from qdgan.decoding import sample
+from qdgan.decoding.sampling import sample
 from qdgan.models.oracle import build_oracle, random_weights, read_weights
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from qdgan.data.spreadsheets import as_text
 from qdgan.errors import InputError
 
 if TYPE_CHECKING:
@@ -191,8 +192,6 @@ def _write_per_text(path: Path, texts: Sequence[str], estimates: "dict[str, Esti
             for row in zip(texts, *columns.values(), strict=True):
                 print(json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False), file=file)
         else:
-            # A spreadsheet would run these as formulas.
-            cells = (f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text for text in texts)
             writer = csv.writer(file, "excel-tab" if path.suffix == ".tsv" else "excel")
             writer.writerow(header)
-            writer.writerows(zip(cells, *columns.values(), strict=True))
+            writer.writerows(zip(map(as_text, texts), *columns.values(), strict=True))

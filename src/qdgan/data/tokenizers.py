@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from json import loads
 from typing import Self
 
@@ -21,7 +21,7 @@ BYTES = {f"<0x{byte:02X}>": bytes([byte]) for byte in range(256)}
 PIECES = r" ?[\p{L}\p{M}]{1,32}| ?\p{N}{1,3}| ?[^\s\p{L}\p{M}\p{N}]{1,16}|\s"
 FEWEST_USES = 20  # a rarer subword is better spelt from commoner ones
 MOST_TEXTS_TO_LEARN_SUBWORDS = 200_000
-CHUNK = 20_000  # texts; the library's encodings are large, so few exist at once
+CHUNK = 1 << 20  # characters; the library's encodings are large, so few exist at once
 
 
 class Tokenizer:
@@ -72,8 +72,9 @@ class Tokenizer:
         tail = [self.end] if end and self.end is not None else []
         ids = []
         lengths: list[int] = []
-        for first in range(0, len(texts), CHUNK):
-            rows = [encoding.ids + tail for encoding in self._encodings(texts[first : first + CHUNK])]
+        chunks = np.cumsum([len(text) + 1 for text in texts]) // CHUNK
+        for first, last in pairwise([0, *np.flatnonzero(np.diff(chunks)) + 1, len(texts)]):
+            rows = [encoding.ids + tail for encoding in self._encodings(texts[first:last])]
             lengths += map(len, rows)
             ids.append(np.fromiter(chain.from_iterable(rows), np.int32))
         return Tokens(np.concatenate(ids), np.array(lengths, dtype=np.int64))

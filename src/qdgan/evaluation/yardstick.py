@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from qdgan.data.fingerprints import among, fingerprints
 from qdgan.data.tokens import Tokens
-from qdgan.decoding import sample
+from qdgan.decoding.sampling import sample
 from qdgan.evaluation.curves import Point
 from qdgan.metrics import References, Score, mean_score, needs_pairs, score, share_score
 from qdgan.runs import Run

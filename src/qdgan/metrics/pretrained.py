@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from qdgan.errors import InputError
+from qdgan.hardware import pick_device, pick_precision
 from qdgan.metrics.arrays import Floats, Ints
 from qdgan.metrics.corpus import Request
 from qdgan.progress import progress
@@ -24,8 +25,8 @@ GPU_BATCH_TOKENS = 4096
 class Pretrained:
     def __init__(self, name: str, architecture: Any = transformers.AutoModel, *, fast: bool = False) -> None:
         """`fast` allows bfloat16, on a processor that computes in it."""
-        self.device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-        halved = fast and self.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+        self.device = pick_device()
+        halved = fast and self.device.type == "cpu" and pick_precision("auto", self.device) == torch.bfloat16
         self.precision = "bfloat16" if halved else "float32"
         verbosity = transformers.logging.get_verbosity()
         transformers.logging.set_verbosity_error()  # it would list every weight of the unused heads

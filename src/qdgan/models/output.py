@@ -40,9 +40,9 @@ class OutputLayer(nn.Module):
 
     def log_probs(self, features: Tensor, targets: Tensor, temperature: float = 1.0) -> Tensor:
         """`log_softmax(self(features) / temperature)` at `targets`, in float32, with gradients."""
-        device, bias = features.device.type, self.bias
+        device, bias = features.device.type, self.bias if temperature == 1 else self.bias / temperature
         if temperature != 1:
-            features, bias = features / temperature, bias / temperature
+            features = features / temperature
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
         log_probs: Tensor = _LogProbs.apply(_padded(features.to(dtype)), self.weight, bias, _padded(targets))
         return log_probs[: len(targets)]

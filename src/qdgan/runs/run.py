@@ -11,8 +11,8 @@ from qdgan.config import Sampling
 from qdgan.data.fingerprints import Fingerprints
 from qdgan.data.tokenizers import Tokenizer
 from qdgan.errors import InputError
+from qdgan.hardware import pick_device
 from qdgan.models import Generator, build
-from qdgan.models.hardware import pick_device
 from qdgan.models.oracle import build_oracle
 from qdgan.progress import say
 from qdgan.runs.folder import FINGERPRINTS, HELD_OUT, ORACLE, TOKENIZER, WEIGHTS, HeldOut, RunFolder

@@ -7,7 +7,8 @@ import numpy as np
 
 from qdgan.data.fingerprints import Fingerprints, among, fingerprints
 from qdgan.data.tokenizers import Tokenizer
-from qdgan.decoding import rows_at_once, sample
+from qdgan.decoding.loop import rows_at_once
+from qdgan.decoding.sampling import sample
 from qdgan.errors import InputError
 from qdgan.models import Generator
 from qdgan.progress import progress, say

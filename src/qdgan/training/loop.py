@@ -13,8 +13,8 @@ from pydantic import BaseModel
 from tqdm import tqdm
 
 from qdgan.data.batching import Batch, shuffled_batches
+from qdgan.hardware import pick_device, pick_precision
 from qdgan.models import Generator, build
-from qdgan.models.hardware import pick_device, pick_precision
 from qdgan.objectives import OBJECTIVES
 from qdgan.progress import progress, say
 from qdgan.runs.folder import STATE, WEIGHTS, RunFolder

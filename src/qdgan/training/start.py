@@ -10,7 +10,7 @@ from qdgan.data.corpus import Source, read_corpus
 from qdgan.data.fingerprints import fingerprints
 from qdgan.data.tokenizers import Tokenizer
 from qdgan.errors import InputError
-from qdgan.models.hardware import pick_device
+from qdgan.hardware import pick_device
 from qdgan.models.oracle import read_weights
 from qdgan.progress import say
 from qdgan.runs import Run

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from qdgan.data.batching import Batch, shuffled_batches
-from qdgan.decoding import sample
+from qdgan.decoding.sampling import sample
 from qdgan.metrics import References, score
 from qdgan.objectives.objective import Objective
 from qdgan.training.prepare import Job

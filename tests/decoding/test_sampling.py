@@ -4,8 +4,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from qdgan import decoding
 from qdgan.data.tokens import Tokens
+from qdgan.decoding import loop
+from qdgan.decoding.sampling import sample
 
 
 def tokens_of(texts):
@@ -23,7 +24,7 @@ def test_sampled_frequencies_match_the_probabilities(tiny, end, temperature):
     possible = sorted({text[: text.index(end) + 1] if end in text else text for text in whole})
     probabilities = np.exp(-generator.nll(tokens_of(possible), temperature))
     assert probabilities.sum() == pytest.approx(1, abs=1e-4)
-    drawn = decoding.sample(generator, count, temperature, np.random.default_rng(0))
+    drawn = sample(generator, count, temperature, np.random.default_rng(0))
     seen = Counter(rows_of(drawn.tokens))
     assert set(seen) <= set(possible)
     expected = count * probabilities
@@ -32,7 +33,7 @@ def test_sampled_frequencies_match_the_probabilities(tiny, end, temperature):
 
 def test_samples_know_their_likelihood_and_whether_they_were_cut(tiny):
     generator = tiny()
-    drawn = decoding.sample(generator, 300, 0.9, np.random.default_rng(0))
+    drawn = sample(generator, 300, 0.9, np.random.default_rng(0))
     assert drawn.nll == pytest.approx(generator.nll(drawn.tokens, 0.9), abs=1e-4)
     assert drawn.cut.tolist() == [text[-1] != 0 for text in rows_of(drawn.tokens)]
     assert 0 < drawn.cut.sum() < 300
@@ -40,16 +41,14 @@ def test_samples_know_their_likelihood_and_whether_they_were_cut(tiny):
 
 def test_the_size_of_a_pass_changes_no_text(tiny, monkeypatch):
     generator = tiny()
-    at_once = decoding.sample(generator, 50, 1.0, np.random.default_rng(3))
-    monkeypatch.setattr(decoding, "MOST_ROWS", 7)
-    assert rows_of(decoding.sample(generator, 50, 1.0, np.random.default_rng(3)).tokens) == rows_of(
-        at_once.tokens
-    )
+    at_once = sample(generator, 50, 1.0, np.random.default_rng(3))
+    monkeypatch.setattr(loop, "MOST_ROWS", 7)
+    assert rows_of(sample(generator, 50, 1.0, np.random.default_rng(3)).tokens) == rows_of(at_once.tokens)
 
 
 def test_each_text_continues_its_own_prefix(tiny):
     generator, prefixes = tiny(), [(), (4,), (2, 5, 1)] * 20
-    drawn = decoding.sample(generator, 60, 1.0, np.random.default_rng(0), tokens_of(prefixes))
+    drawn = sample(generator, 60, 1.0, np.random.default_rng(0), tokens_of(prefixes))
     assert all(text[: len(p)] == p for text, p in zip(rows_of(drawn.tokens), prefixes, strict=True))
     given = [generator.nll(tokens_of([p]))[0] if p else 0 for p in prefixes]
     assert drawn.nll + given == pytest.approx(generator.nll(drawn.tokens), abs=1e-4)

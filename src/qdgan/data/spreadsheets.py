@@ -1,0 +1,6 @@
+"""Cells for files that a spreadsheet may open."""
+
+
+def as_text(cell: str) -> str:
+    """An apostrophe marks as text what would otherwise run as a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@")) else cell

@@ -1,0 +1,1 @@
+"""The only token loop, and the ways to choose its tokens."""
