@@ -78,11 +78,3 @@ class Settings(Checked):
     precision: Literal["auto", "float32", "bfloat16"] = Field(
         "auto", description="Of matrix products in training; auto is bfloat16 where the hardware has it."
     )
-
-
-class Sampling(Checked):
-    """How to draw texts."""
-
-    n: int = Field(ge=1, le=100_000_000)
-    temperature: float = Field(ge=1e-6, le=1e6)
-    seed: int | None = Field(ge=0)

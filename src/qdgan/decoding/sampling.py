@@ -1,26 +1,20 @@
 """Drawing texts."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from qdgan.data.batching import Batch
-from qdgan.data.tokens import Tokens
-from qdgan.decoding.loop import Choice, Choose, decode, rows_at_once
+from qdgan.data.tokens import Indices, Tokens
+from qdgan.decoding.beams import search
+from qdgan.decoding.candidates import draw_candidates
+from qdgan.decoding.loop import Choice, decode, rows_at_once
+from qdgan.decoding.options import Decoding
+from qdgan.decoding.rejection import Rejection
+from qdgan.decoding.samples import Samples
 from qdgan.models.generator import Generator
 
 
-@dataclass(frozen=True)
-class Samples:
-    tokens: Tokens
-    nll: NDArray[np.float64]  # of each text, under the distribution that it was drawn from
-    cut: NDArray[np.bool_]  # which texts reached the length limit before their end
-
-
-@torch.no_grad()
 def sample(
     generator: Generator,
     count: int,
@@ -28,22 +22,54 @@ def sample(
     rng: np.random.Generator,
     prefixes: Tokens | None = None,
 ) -> Samples:
-    """Draw texts. Each has its own random numbers, so a seed gives kindred texts at nearby temperatures."""
-    parts, nll, size = [], [], rows_at_once(generator)
-    for first in range(0, count, size):
-        rows = np.arange(first, min(first + size, count))
-        uniforms = torch.from_numpy(rng.random((len(rows), generator.shape.longest), np.float32))
-        choose = _drawing(generator, uniforms.to(generator.device), temperature)
-        given = None if prefixes is None else Batch.of(prefixes, rows, generator.device)
-        batch, log_probs = decode(generator, len(rows), choose, given)
-        parts.append(batch.unpadded())
-        nll.append(-log_probs.sum(1).cpu().numpy())
-    tokens = Tokens(np.concatenate([p.ids for p in parts]), np.concatenate([p.lengths for p in parts]))
-    end = generator.shape.end
-    cut = (tokens.ids[tokens.starts + tokens.lengths - 1] != end) & (end is not None)
-    return Samples(tokens, np.concatenate(nll, dtype=np.float64), cut)
+    """Draw texts from the generator's own distribution at `temperature`."""
+    return Sampler(generator, Decoding(temperature=temperature), rng).draw(count, prefixes)
 
 
-def _drawing(generator: Generator, uniforms: Tensor, temperature: float) -> Choose:
-    draw = generator.output.draw
-    return lambda features, texts, step: Choice(*draw(features, uniforms[texts, step], temperature))
+class Sampler:
+    """Draws texts under every dial. It keeps the thresholds of rejection from one call to the next."""
+
+    def __init__(self, generator: Generator, decoding: Decoding, rng: np.random.Generator) -> None:
+        self.generator, self.decoding, self.rng = generator, decoding, rng
+        self.rejection = Rejection(self._continue, decoding.accept) if decoding.accept < 1 else None
+
+    @property
+    def texts_at_once(self) -> int:
+        return max(1, rows_at_once(self.generator) // self.decoding.beams)
+
+    def draw(self, count: int, prefixes: Tokens | None = None) -> Samples:
+        if prefixes is None:
+            prefixes = Tokens(np.zeros(0, np.int32), np.zeros(count, np.int64))
+        if self.rejection is not None:
+            return self.rejection.accepted(prefixes)
+        return self._continue(prefixes, np.arange(count))
+
+    def _continue(self, prefixes: Tokens, rows: Indices) -> Samples:
+        size, end, parts = self.texts_at_once, self.generator.shape.end, []
+        for first in range(0, len(rows), size):
+            batch, log_probs = self._pass(
+                Batch.of(prefixes, rows[first : first + size], self.generator.device)
+            )
+            tokens, nll = batch.unpadded(), -log_probs.sum(1).cpu().double().numpy()
+            cut = (tokens.ids[tokens.starts + tokens.lengths - 1] != end) & (end is not None)
+            parts.append(Samples(tokens, nll, cut, np.zeros_like(tokens.lengths)))
+        return Samples.joined(parts)
+
+    @torch.no_grad()
+    def _pass(self, prefixes: Batch) -> tuple[Batch, Tensor]:
+        generator, count, width = self.generator, len(prefixes.tokens), self.decoding.beams
+        # Each text has its own random numbers, so a seed gives kindred texts at nearby settings.
+        numbers = self.rng.random((count, generator.shape.longest, width, width), np.float32)
+        uniforms = torch.from_numpy(numbers).to(generator.device)  # [texts, steps, beams, candidates]
+
+        def propose(features: Tensor, beams: Tensor, step: int) -> tuple[Tensor, Tensor]:
+            own = uniforms[beams % count, step, beams // count]
+            return draw_candidates(generator, features, own, self.decoding)
+
+        def choose(features: Tensor, texts: Tensor, step: int) -> Choice:
+            tokens, log_probs = propose(features, texts, step)
+            return Choice(tokens[:, 0], log_probs[:, 0])
+
+        if width > 1:
+            return search(generator, count, width, propose, prefixes)
+        return decode(generator, count, choose, prefixes)

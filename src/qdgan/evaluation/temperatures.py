@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from statistics import mean
 
-from qdgan.config import Sampling
+from qdgan.decoding.options import Decoding, Sampling
 from qdgan.errors import InputError, suggest
 from qdgan.evaluation.curves import Curve, Sweep
 from qdgan.evaluation.yardstick import NEED_ORACLE, OF_SAMPLES, OF_TEST_TEXTS, Yardstick
@@ -90,9 +90,8 @@ def _checked_temperatures(temperatures: Sequence[float], n: int, seed: int) -> l
         raise InputError(f"Give from 1 to {MOST_TEMPERATURES} temperatures, such as 0.7,1.0.")
     if not 2 <= n <= MOST_SAMPLES:
         raise InputError(f"n cannot be {n}. Choose from 2 to {MOST_SAMPLES:,} samples.")
-    return sorted(
-        {Sampling.check({"n": n, "temperature": t, "seed": seed}).temperature for t in temperatures}
-    )
+    Sampling.check({"n": n, "seed": seed})
+    return sorted({Decoding.check({"temperature": t}).temperature for t in temperatures})
 
 
 def _default_metrics(synthetic: bool, length: float) -> list[str]:

@@ -7,9 +7,10 @@ from os import PathLike
 import numpy as np
 import torch
 
-from qdgan.config import Sampling
 from qdgan.data.fingerprints import Fingerprints
 from qdgan.data.tokenizers import Tokenizer
+from qdgan.decoding.options import Decoding, Sampling
+from qdgan.decoding.sampling import Sampler
 from qdgan.errors import InputError
 from qdgan.hardware import pick_device
 from qdgan.models import Generator, build
@@ -61,15 +62,32 @@ class Run:
         n: int | None = None,
         *,
         temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float = 1.0,
+        beams: int = 1,
+        accept: float = 1.0,
         seed: int | None = None,
         prompt: str | Sequence[str] | None = None,
         novel: bool = False,
     ) -> list[str]:
         """`n` texts, 10 by default, that continue `prompt`; or one for each of a list of prompts.
 
-        A lower temperature gives safer, more alike texts. `novel` leaves out repeats and training texts.
+        A lower temperature gives safer, more alike texts. So does drawing each token from only the `top_k`
+        likeliest, or from the likeliest that hold `top_p` of the probability; a search with more `beams`;
+        and keeping only the likeliest share `accept` of the samples. `novel` leaves out repeats and
+        training texts.
         """
-        chunks = self.stream(n, temperature=temperature, seed=seed, prompt=prompt, novel=novel)
+        chunks = self.stream(
+            n,
+            temperature=temperature,
+            top_k=top_k,
+            top_p=top_p,
+            beams=beams,
+            accept=accept,
+            seed=seed,
+            prompt=prompt,
+            novel=novel,
+        )
         return [text for chunk in chunks for text in chunk]
 
     def stream(
@@ -77,6 +95,10 @@ class Run:
         n: int | None = None,
         *,
         temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float = 1.0,
+        beams: int = 1,
+        accept: float = 1.0,
         seed: int | None = None,
         prompt: str | Sequence[str] | None = None,
         novel: bool = False,
@@ -87,10 +109,12 @@ class Run:
             if n not in (None, len(prompts)):
                 raise InputError(f"There is one text for each of the {len(prompts):,} prompts. Leave out n.")
             n = len(prompts)
-        sampling = Sampling.check({"n": 10 if n is None else n, "temperature": temperature, "seed": seed})
-        rng = np.random.default_rng(sampling.seed)
-        known = self.fingerprints if novel else None
-        return Writer(self.generator, self.tokenizer, sampling.temperature, rng, known).write(
+        sampling = Sampling.check({"n": 10 if n is None else n, "seed": seed})
+        decoding = Decoding.check(
+            {"temperature": temperature, "top_k": top_k, "top_p": top_p, "beams": beams, "accept": accept}
+        )
+        sampler = Sampler(self.generator, decoding, np.random.default_rng(sampling.seed))
+        return Writer(sampler, self.tokenizer, self.fingerprints if novel else None).write(
             sampling.n, prompts
         )
 

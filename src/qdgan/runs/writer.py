@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from qdgan.config import flag
 from qdgan.data.fingerprints import Fingerprints, among, fingerprints
 from qdgan.data.tokenizers import Tokenizer
-from qdgan.decoding.loop import rows_at_once
-from qdgan.decoding.sampling import sample
+from qdgan.decoding.sampling import Sampler
 from qdgan.errors import InputError
-from qdgan.models import Generator
 from qdgan.progress import progress, say
 
 FEWEST_RETRIES = 64  # samples a pass, since a pass for one costs nearly as much
@@ -19,10 +18,8 @@ MOST_MISSES = 2000  # in a row, before the search for another text ends
 
 @dataclass
 class Writer:
-    generator: Generator
+    sampler: Sampler
     tokenizer: Tokenizer
-    temperature: float
-    rng: np.random.Generator
     known: Fingerprints | None  # with them, only new texts are written
     written: set[int] = field(default_factory=set)
     cut: int = 0
@@ -31,19 +28,21 @@ class Writer:
         """`prompts` has one for each text, or one for all."""
         prompts = [prompt.strip() for prompt in prompts]
         self._check(prompts)
-        size = rows_at_once(self.generator)
+        size = self.sampler.texts_at_once
         with progress(count, "Generating", "texts") as bar:
             for first in range(0, count, size):
                 chunk = [prompts[row % len(prompts)] for row in range(first, min(first + size, count))]
                 yield self._fill(chunk)
                 bar.update(len(chunk))
         if self.cut:
-            say(
-                f"Cut {self.cut:,} of the texts at this run's limit of {self.generator.shape.longest} tokens."
-            )
+            say(f"Cut {self.cut:,} of the texts at this run's limit of {self.limit} tokens.")
+
+    @property
+    def limit(self) -> int:
+        return self.sampler.generator.shape.longest
 
     def _check(self, prompts: list[str]) -> None:
-        tokens, limit = self.tokenizer.encode(prompts, end=False), self.generator.shape.longest
+        tokens, limit = self.tokenizer.encode(prompts, end=False), self.limit
         if tokens.lengths[row := tokens.lengths.argmax()] >= limit:
             raise InputError(
                 f"Prompt {row + 1} has {tokens.lengths[row]:,} tokens, and this run writes {limit} at most. "
@@ -70,9 +69,11 @@ class Writer:
                 found = (
                     f"Only {len(self.written):,} new texts turned up" if self.written else "No text turned up"
                 )
+                dials = self.sampler.decoding.model_dump(exclude_defaults=True, exclude={"temperature"})
+                loosen = "".join(f", or leave out --{flag(dial)}" for dial in dials)
                 raise InputError(
                     f"{found}: the last {misses:,} samples were all repeats, copies or empty. "
-                    "Ask for fewer, or raise --temperature."
+                    f"Ask for fewer, or raise --temperature{loosen}."
                 )
             rows *= -(-FEWEST_RETRIES // max(1, len(rows)))
         return texts
@@ -80,7 +81,7 @@ class Writer:
     def _draw(self, prompts: list[str]) -> tuple[list[str], list[bool]]:
         """A text for each prompt, and whether it reached the length limit before its end."""
         given = self.tokenizer.encode(prompts, end=False) if any(prompts) else None
-        drawn = sample(self.generator, len(prompts), self.temperature, self.rng, given)
+        drawn = self.sampler.draw(len(prompts), given)
         # Each prompt stays as it was typed, which its tokens may not spell.
         rests = self.tokenizer.decode(drawn.tokens, skip=0 if given is None else given.lengths)
         return [
