@@ -1,7 +1,7 @@
 """The settings that every method shares. Each field is a keyword, a command-line option and a TOML key."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -28,6 +28,8 @@ class Checked(BaseModel):
             return cls.model_validate(options)
         except ValidationError as error:
             fault = error.errors()[0]
+            if not fault["loc"]:  # settings that do not go together
+                raise InputError(f"{source}{fault['ctx']['error']}") from None
             key = str(fault["loc"][0])
             if fault["type"] == "extra_forbidden":
                 cause = f"is not a setting here. {suggest(flag(key), map(flag, cls.model_fields))}"
@@ -49,7 +51,9 @@ def flag(key: str) -> str:
 class Settings(Checked):
     """How to train. A method with settings of its own adds them in a subclass, in its own file."""
 
-    method: str = Field("pi", description="The objective: pi or mle.")
+    pretrains: ClassVar[bool] = False  # whether an MLE run comes first, unless there is an `init`
+
+    method: str = Field("pi", description="The objective: pi, mle, seqgan, leakgan, cot or gumbel.")
     model: Literal["lstm", "transformer"] = Field("lstm", description="The kind of generator.")
     hidden: int = from_data("The size of the generator's vectors.", ge=1, le=4096)
     layers: int = from_data("The generator's depth.", ge=1, le=48)
@@ -69,7 +73,8 @@ class Settings(Checked):
         "objective", description="What decides which epoch's weights are kept."
     )
     batch_size: int = from_data("Texts in each update.", ge=1, le=65_536)
-    learning_rate: float = from_data("AdamW's highest rate, before cosine decay.", gt=0)
+    learning_rate: float = from_data("AdamW's highest rate.", gt=0)
+    schedule: Literal["cosine", "constant"] = Field("cosine", description="How the learning rates change.")
     weight_decay: float = from_data("AdamW's weight decay.", ge=0)
     dropout: float = from_data("The share of features dropped in training.", ge=0, le=0.95)
     seed: int = Field(0, description="Decides the first weights, the batches and dropout.", ge=0, lt=2**63)
@@ -78,3 +83,12 @@ class Settings(Checked):
     precision: Literal["auto", "float32", "bfloat16"] = Field(
         "auto", description="Of matrix products in training; auto is bfloat16 where the hardware has it."
     )
+
+    def for_mle(self) -> "Settings":
+        """Those of the given settings that hold for an MLE run, from which the defaults are worked out."""
+        shared = self.model_dump(include=set(Settings.model_fields), exclude_unset=True)
+        return Settings(**shared | {"method": "mle"})
+
+    def complete(self, mle: "Settings", batches: int, length: float) -> Self:
+        """Every choice made, given MLE's, the batches that the data fill, and the mean tokens in a text."""
+        return self.fill(**mle.model_dump())

@@ -1,9 +1,10 @@
 """`qdgan train`."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any, get_args
 
 import click
+from pydantic.fields import FieldInfo
 
 import qdgan
 from qdgan.config import Settings, flag
@@ -11,32 +12,51 @@ from qdgan.config import Settings, flag
 METAVARS: dict[Any, str] = {int: "N", float: "X"}
 
 
-def shared_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """An option for each field of `Settings`, which does the checking."""
-    for name, field in reversed(Settings.model_fields.items()):
+def _options(fields: Mapping[str, FieldInfo]) -> list[click.Parameter]:
+    """An option for each field. The settings do the checking."""
+    options: list[click.Parameter] = []
+    for name, field in fields.items():
         choices = [choice for choice in get_args(field.annotation) if isinstance(choice, str)]
         default = "from the data" if field.annotation in METAVARS and field.default is None else field.default
-        command = click.option(
-            f"--{flag(name)}",
-            metavar="|".join(choices) or METAVARS.get(field.annotation, "TEXT"),
-            help=f"{field.description}" + f"  [default: {default}]" * (default is not None),
-        )(command)
-    return command
+        metavar = "|".join(choices) or METAVARS.get(field.annotation, "TEXT")
+        if isinstance(default, list):
+            default, metavar = ",".join(map(str, default)), "N,N"
+        text = (field.description or "") + f"  [default: {default}]" * (default is not None)
+        options.append(click.Option([f"--{flag(name)}"], metavar=metavar, help=text))
+    return options
 
 
-@click.command()
+class Train(click.Command):
+    """A method's own settings are options too. Finding them loads torch, so plain `--help` does not."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        words = [word for arg in args for word in arg.split("=", 1)]
+        helping = bool({*words} & {*ctx.help_option_names})
+        if "--method" in words or not helping:
+            from qdgan.objectives import OBJECTIVES
+
+            methods = [OBJECTIVES[word] for word in words if word in OBJECTIVES] if helping else OBJECTIVES.values()
+            ctx.obj = {k: v for method in methods for k, v in method.settings_class.model_fields.items()}
+        return super().parse_args(ctx, args)
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        *own, help_option = super().get_params(ctx)
+        fields = (ctx.obj or {}) | Settings.model_fields
+        fields = {name: fields[name] for name in (*Settings.model_fields, *fields) if name != "pi"}
+        return [*own, *_options(fields), help_option]
+
+
+@click.command(cls=Train)
 @click.argument("data")
 @click.option("--out", required=True, metavar="RUN", help="The folder for the run.")
 @click.option("--pi", metavar="X", help="From 0 (varied, as MLE) to just below 1 (careful).  [default: 0.5]")
-@click.option("--estimator", metavar="batch|literal", help="How π weighs a text.  [default: batch]")
-@shared_settings
-@click.option("--config", metavar="FILE.toml|PRESET", help="Settings, which these options override.")
+@click.option("--config", metavar="FILE.toml|PRESET", help="Settings, which the options override.")
 @click.option("--resume", is_flag=True, help="Continue the interrupted run in --out.")
 def train(data: str, out: str, **options: Any) -> None:
     """Train a generator on your texts.
 
     DATA is a text file with one text a line, a table (CSV, TSV, JSON Lines, Parquet), or a folder with
-    train, valid and test files.
+    train, valid and test files. `--method NAME --help` also lists that method's own options.
 
     \b
     Example:

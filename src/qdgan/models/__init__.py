@@ -1,6 +1,7 @@
-"""Generators behind one small protocol, and the oracle."""
+"""Generators behind one small protocol, the oracle, and the discriminators."""
 
 from qdgan.models.generator import Generator, Shape
+from qdgan.models.leak import LeakGenerator
 from qdgan.models.lstm import LSTM
 from qdgan.models.transformer import Transformer
 
@@ -8,4 +9,6 @@ __all__ = ["Generator", "Shape", "build"]
 
 
 def build(shape: Shape, dropout: float = 0.0) -> Generator:
+    if shape.leak is not None:
+        return LeakGenerator(shape, dropout)
     return {"lstm": LSTM, "transformer": Transformer}[shape.model](shape, dropout)

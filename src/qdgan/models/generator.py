@@ -21,6 +21,18 @@ START = 0  # the first input: the end token where there is one, as if another te
 
 
 @dataclass(frozen=True)
+class Leak:
+    """The further sizes of LeakGAN's generator, under the names of their settings."""
+
+    discriminator_size: int
+    widths: list[int]
+    filters: list[int]
+    highway: str
+    goal_size: int
+    block: int
+
+
+@dataclass(frozen=True)
 class Shape:
     """All that it takes to build a generator again."""
 
@@ -30,6 +42,12 @@ class Shape:
     layers: int
     end: int | None  # the end token; without one, every text is `longest` tokens long
     longest: int  # where decoding stops
+    leak: Leak | None = None
+
+
+def look_up(inputs: Tensor, table: Tensor) -> Tensor:
+    """The rows of `table` for token ids, or their mixtures for soft vectors."""
+    return (inputs @ table).float() if inputs.is_floating_point() else F.embedding(inputs, table)
 
 
 class Generator(nn.Module, ABC):
@@ -53,10 +71,16 @@ class Generator(nn.Module, ABC):
     def advance(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         """Features after each embedded input, both [rows, steps, hidden]: from the start, or for one step."""
 
+    def adopt(self, other: "Generator") -> None:
+        """Start out as `other`."""
+        self.load_state_dict(other.state_dict())
+
+    def embed(self, inputs: Tensor) -> Tensor:
+        return self.drop(look_up(inputs, self.embedding.weight))
+
     def step(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         """Features [rows, hidden] for the next token, after ids [rows] or soft vectors [rows, vocabulary]."""
-        embedded = inputs @ self.embedding.weight if inputs.is_floating_point() else self.embedding(inputs)
-        features, state = self.advance(self.drop(embedded[:, None]), state)
+        features, state = self.advance(self.embed(inputs)[:, None], state)
         return self.drop(features[:, 0]), state
 
     def select(self, state: State, rows: Tensor) -> State:
@@ -66,7 +90,7 @@ class Generator(nn.Module, ABC):
     def features(self, batch: Batch) -> Tensor:
         """What each token is predicted from: [texts, steps, hidden]."""
         inputs = F.pad(batch.tokens[:, :-1], (1, 0), value=START)
-        features, _ = self.advance(self.drop(self.embedding(inputs)), self.start(len(inputs)))
+        features, _ = self.advance(self.embed(inputs), self.start(len(inputs)))
         return self.drop(features)
 
     def log_probs(self, batch: Batch, temperature: float = 1.0) -> Tensor:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from qdgan.models import softmax, softmax_cpu
+from qdgan.models.products import precision, product
 
 # On the CPU a block stays in cache; elsewhere it is large enough to fill the device.
 CPU_BLOCK_BYTES, DEVICE_BLOCK_BYTES = 16 << 20, 128 << 20
@@ -40,11 +41,11 @@ class OutputLayer(nn.Module):
 
     def log_probs(self, features: Tensor, targets: Tensor, temperature: float = 1.0) -> Tensor:
         """`log_softmax(self(features) / temperature)` at `targets`, in float32, with gradients."""
-        device, bias = features.device.type, self.bias if temperature == 1 else self.bias / temperature
+        bias = self.bias if temperature == 1 else self.bias / temperature
         if temperature != 1:
             features = features / temperature
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-        log_probs: Tensor = _LogProbs.apply(_padded(features.to(dtype)), self.weight, bias, _padded(targets))
+        features = _padded(features.to(precision(features)))
+        log_probs: Tensor = _LogProbs.apply(features, self.weight, bias, _padded(targets))
         return log_probs[: len(targets)]
 
     @torch.no_grad()
@@ -53,19 +54,20 @@ class OutputLayer(nn.Module):
         count, features, targets = len(targets), _padded(features.float()), _padded(targets)
         log_probs = features.new_empty(len(temperatures), len(targets))
         for rows in _blocks(features, self.weight):
-            logits = _logits(features[rows], self.weight)
+            logits = product(features[rows], self.weight)
             for row, t in zip(log_probs, temperatures, strict=True):
                 row[rows], _ = _operations(logits).normalise(logits / t, self.bias / t, targets[rows])
         return log_probs[:, :count]
 
     @torch.no_grad()
     def draw(self, features: Tensor, uniforms: Tensor, temperature: float = 1.0) -> tuple[Tensor, Tensor]:
-        """One token for each row and its number in [0, 1), and that token's log-probability, in float32."""
+        """One token for each row and its number in [0, 1), and that token's log-probability."""
         bias = (self.bias / temperature).where(self.writable, IMPOSSIBLE)
-        count, features, uniforms = len(features), _padded(features.float() / temperature), _padded(uniforms)
+        count, weight, uniforms = len(features), self.weight.to(precision(features)), _padded(uniforms)
+        features = _padded((features.float() / temperature).to(weight.dtype))
         drawn = [
-            _operations(bias).draw(_logits(features[rows], self.weight), bias, uniforms[rows])
-            for rows in _blocks(features, self.weight)
+            _operations(bias).draw(product(features[rows], weight), bias, uniforms[rows])
+            for rows in _blocks(features, weight)
         ]
         tokens, log_probs = (torch.cat(parts)[:count] for parts in zip(*drawn, strict=True))
         return tokens, log_probs
@@ -98,17 +100,8 @@ class _LogProbs(torch.autograd.Function):
 
 
 def _normalised(features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
-    block = _logits(features, weight)
+    block = product(features, weight)  # the row operations add the bias, in float32
     return *_operations(block).normalise(block, bias, targets), block
-
-
-def _logits(features: Tensor, weight: Tensor) -> Tensor:
-    """Without the bias, which the row operations add in float32."""
-    if features.is_cpu and features.dtype == torch.float32 and torch.backends.mkldnn.is_available():
-        # oneDNN's product, which on AMD processors is twice as fast as the one that `@` calls.
-        product: Tensor = torch.ops.mkldnn._linear_pointwise(features, weight.T, None, "none", [], "")
-        return product
-    return features @ weight
 
 
 def _blocks(features: Tensor, weight: Tensor) -> list[slice]:

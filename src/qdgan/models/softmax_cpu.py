@@ -1,53 +1,15 @@
-"""The row operations of `softmax`, compiled for the CPU: each reads a block of logits while it is in cache.
+"""The row operations of `softmax`, compiled for the CPU: each reads a block of logits while it is in cache."""
 
-NumPy has no bfloat16, so such logits arrive as their bits, in uint16.
-"""
-
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 import torch
-from numba import njit, prange, types
-from numba.extending import overload
-from numpy.typing import NDArray
+from numba import prange
 from torch import Tensor
 
-Array = NDArray[Any]
-f32 = np.float32
+from qdgan.models.compiled import Array, f32, inline, kernel, narrow, run, widen
 
 SPAN = 256  # a draw finds its span of the vocabulary first, then its token
-
-# Starting Numba's threads resets the count of the OpenMP pool that it shares with torch.
-_threads = torch.get_num_threads()
-numba.get_num_threads()
-torch.set_num_threads(_threads)
-
-inline = njit(fastmath=True, forceinline=True)
-kernel = njit(fastmath=True, parallel=True, cache=True, nogil=True)
-
-
-def _widen(stored: Any) -> Any:
-    """A stored logit as float32."""
-
-
-@overload(_widen, jit_options={"forceinline": True})
-def _(stored):  # type: ignore[no-untyped-def]
-    if stored == types.uint16:
-        return lambda stored: np.uint32(np.uint32(stored) << 16).view(np.float32)
-    return lambda stored: stored
-
-
-def _narrow(value: Any, like: Any) -> Any:
-    """A float32 in the form that the array `like` stores."""
-
-
-@overload(_narrow, jit_options={"forceinline": True})
-def _(value, like):  # type: ignore[no-untyped-def]
-    if like.dtype == types.uint16:
-        return lambda value, like: np.uint16(np.uint32(f32(value).view(np.uint32) + 0x8000) >> 16)
-    return lambda value, like: value
 
 
 @inline
@@ -74,7 +36,7 @@ def _largest(row: Array, bias: Array) -> Any:
     # Only the maximum of integers vectorises.
     top = np.int32(-(2**31))
     for v in range(len(row)):
-        top = max(top, _flip(f32(_widen(row[v]) + bias[v]).view(np.int32)))
+        top = max(top, _flip(f32(widen(row[v]) + bias[v]).view(np.int32)))
     return np.int32(_flip(top)).view(np.float32)
 
 
@@ -83,8 +45,8 @@ def _exponentiate(row: Array, bias: Array, top: Any) -> Any:
     """Overwrite logits with their masses, and return the sum."""
     total = f32(0)
     for v in range(len(row)):
-        mass = _exp(_widen(row[v]) + bias[v] - top)
-        row[v] = _narrow(mass, row)
+        mass = _exp(widen(row[v]) + bias[v] - top)
+        row[v] = narrow(mass, row)
         total += mass
     return total
 
@@ -92,10 +54,10 @@ def _exponentiate(row: Array, bias: Array, top: Any) -> Any:
 @inline
 def _normalise_row(row: Array, bias: Array, target: int) -> tuple[Any, Any]:
     top = _largest(row, bias)
-    at_target = _widen(row[target]) + bias[target] - top
+    at_target = widen(row[target]) + bias[target] - top
     total = _exponentiate(row, bias, top)
     # From the unrounded mass, since 1 - p loses its digits in bfloat16 where p is near 1.
-    row[target] = _narrow(_exp(at_target) - total, row)
+    row[target] = narrow(_exp(at_target) - total, row)
     return at_target - np.log(total), total
 
 
@@ -106,7 +68,7 @@ def _search(masses: Array, left: float) -> tuple[int, float]:
     for i in range(len(masses)):
         if masses[i] > 0:
             found, rest = i, left
-        left -= masses[i]
+        left -= widen(masses[i])
         if left < 0:
             break
     return found, rest
@@ -120,10 +82,9 @@ def _draw_row(row: Array, bias: Array, uniform: float, spans: Array) -> tuple[in
         total += spans[s]
     span, left = _search(spans, uniform * total)
     token = span * SPAN + _search(row[span * SPAN : (span + 1) * SPAN], left)[0]
-    return token, np.log(row[token] / total)
+    return token, np.log(widen(row[token]) / total)
 
 
-# Each row's work is a function of its own: in the body of a `prange`, Numba drops some stores as dead code.
 @kernel
 def _normalise(logits: Array, bias: Array, targets: Array, log_probs: Array, totals: Array) -> None:
     for i in prange(len(logits)):
@@ -136,19 +97,14 @@ def _draw(logits: Array, bias: Array, uniforms: Array, spans: Array, tokens: Arr
         tokens[i], log_probs[i] = _draw_row(logits[i], bias, uniforms[i], spans[i])
 
 
-def _run(compiled: Callable[..., None], *tensors: Tensor) -> None:
-    numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
-    compiled(*((t.view(torch.uint16) if t.dtype == torch.bfloat16 else t).numpy() for t in tensors))
-
-
 def normalise(logits: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     log_probs, totals = bias.new_empty(len(logits)), bias.new_empty(len(logits))
-    _run(_normalise, logits, bias, targets, log_probs, totals)
+    run(_normalise, logits, bias, targets, log_probs, totals)
     return log_probs, totals
 
 
 def draw(logits: Tensor, bias: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
     tokens, log_probs = torch.empty(len(logits), dtype=torch.long), bias.new_empty(len(logits))
     spans = bias.new_empty(len(logits), -(-len(bias) // SPAN))
-    _run(_draw, logits, bias, uniforms, spans, tokens, log_probs)
+    run(_draw, logits, bias, uniforms, spans, tokens, log_probs)
     return tokens, log_probs

@@ -11,6 +11,17 @@ from qdgan.models.generator import Generator, Shape, State
 HEAD_SIZE = 32
 
 
+def heads_for(hidden: int) -> int:
+    return max(n for n in range(1, max(2, hidden // HEAD_SIZE) + 1) if hidden % n == 0)
+
+
+def positions(first: int, count: int, hidden: int, device: torch.device) -> Tensor:
+    """Sines and cosines, which unlike learnt positions set no limit on length."""
+    feature = torch.arange(hidden, device=device)
+    position = torch.arange(first, first + count, device=device)[:, None]
+    return torch.sin(position * 1e-4 ** (feature / hidden) + feature % 2 * (torch.pi / 2))
+
+
 def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     if queries.is_cpu:  # where attention over short texts is several times slower in bfloat16
         queries, keys, values = queries.float(), keys.float(), values.float()
@@ -41,7 +52,7 @@ class Transformer(Generator):
     def __init__(self, shape: Shape, dropout: float = 0.0) -> None:
         super().__init__(shape, dropout)
         hidden = shape.hidden
-        self.heads = max(n for n in range(1, max(2, hidden // HEAD_SIZE) + 1) if hidden % n == 0)
+        self.heads = heads_for(hidden)
         self.blocks = nn.ModuleList(Block(hidden, self.heads) for _ in range(shape.layers))
         self.norm = nn.LayerNorm(hidden)
 
@@ -51,14 +62,8 @@ class Transformer(Generator):
         return (empty,) * len(self.blocks)
 
     def advance(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
-        x, after = inputs + self._positions(state[0].size(3), inputs.size(1)), []
+        x, after = inputs + positions(state[0].size(3), inputs.size(1), inputs.size(2), self.device), []
         for block, before in zip(self.blocks, state, strict=True):
             x, past = block(x, before, self.drop)
             after.append(past)
         return self.norm(x), tuple(after)
-
-    def _positions(self, first: int, count: int) -> Tensor:
-        """Sines and cosines, which unlike learnt positions set no limit on length."""
-        feature = torch.arange(self.shape.hidden, device=self.device)
-        position = torch.arange(first, first + count, device=self.device)[:, None]
-        return torch.sin(position * 1e-4 ** (feature / len(feature)) + feature % 2 * (torch.pi / 2))

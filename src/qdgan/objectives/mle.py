@@ -1,29 +1,41 @@
 """Maximum likelihood: the gradient is -E_data[∇ log p(x)]."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import torch
 from torch import Tensor
 
 from qdgan.data.batching import Batch
+from qdgan.data.tokens import Tokens
+from qdgan.models import Generator
 from qdgan.objectives.objective import Objective, Update
+
+
+def nll(log_probs: Tensor, batch: Batch) -> Tensor:
+    return -log_probs.sum() / batch.mask.sum()
+
+
+def likelihood_update(
+    generator: Generator, batch: Batch, train: Tokens, loss: Callable[[Tensor, Batch], Tensor] = nll
+) -> Update:
+    log_probs, tokens = generator.log_probs(batch), batch.mask.sum()
+    # A batch holds texts of like length, so it counts by its tokens, or short texts would count more.
+    weighted = loss(log_probs, batch) * (tokens / (len(log_probs) * train.mean_length))
+    return Update(generator, weighted, {"train-nll": (-log_probs.detach().sum(), tokens)})
 
 
 class MLE(Objective):
     def loss(self, log_probs: Tensor, batch: Batch) -> Tensor:
         """Nats per token of one batch."""
-        return -log_probs.sum() / batch.mask.sum()
+        return nll(log_probs, batch)
 
     def updates(self, batch: Batch) -> Iterator[Update]:
-        log_probs, tokens = self.generator.log_probs(batch), batch.mask.sum()
-        # A batch holds texts of like length, so it counts by its tokens, or short texts would count more.
-        loss = self.loss(log_probs, batch) * (tokens / (len(log_probs) * self.train_tokens.mean_length))
-        yield Update(self.generator, loss, {"train-nll": (-log_probs.detach().sum(), tokens)})
+        yield likelihood_update(self.generator, batch, self.train_tokens, self.loss)
 
     def judge(self, batches: Iterable[Batch]) -> dict[str, float]:
         sums = []
         for batch in batches:
             log_probs, tokens = self.generator.log_probs(batch), batch.mask.sum()
             sums.append(torch.stack([self.loss(log_probs, batch) * tokens, -log_probs.sum(), tokens]))
-        loss, nll, count = torch.stack(sums).cpu().double().sum(0).tolist()
-        return {"valid-nll": nll / count, "valid-loss": loss / count}
+        loss, nats, count = torch.stack(sums).cpu().double().sum(0).tolist()
+        return {"valid-nll": nats / count, "valid-loss": loss / count}

@@ -1,15 +1,19 @@
 """What the training loop asks of a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 from qdgan.config import Settings
-from qdgan.data.batching import Batch
-from qdgan.data.tokens import Tokens
-from qdgan.models import Generator
+from qdgan.data.batching import Batch, shuffled_batches
+from qdgan.data.tokens import Indices, Tokens
+from qdgan.models import Generator, Shape
+from qdgan.progress import progress
 
 
 class Update(NamedTuple):
@@ -17,22 +21,69 @@ class Update(NamedTuple):
 
     network: nn.Module
     loss: Tensor
-    figures: dict[str, tuple[Tensor, Tensor]]  # for the log: a sum, and the count that it is divided by
+    # The log holds each one's mean over the epoch. A pair is a sum, and the count that it is divided by.
+    figures: Mapping[str, Tensor | tuple[Tensor, Tensor]]
+
+
+class Rates(NamedTuple):
+    learning_rate: float
+    weight_decay: float = 0.0
 
 
 class Objective(nn.Module, ABC):
-    """Each network that is set as an attribute gets its own optimizer, and is saved and resumed."""
+    """Each network that is set as an attribute is saved and resumed."""
 
     settings_class: ClassVar[type[Settings]] = Settings
+    # If so, samples are checked after each epoch, and the last healthy weights are kept.
+    may_collapse: ClassVar[bool] = False
 
     def __init__(self, generator: Generator, settings: Settings, train: Tokens) -> None:
         super().__init__()
         self.generator, self.settings, self.train_tokens = generator, settings, train
+        self.step, self.steps = 0, 1  # the loop keeps these up to date
+
+    @classmethod
+    def generator_shape(cls, plain: Shape, settings: Settings) -> Shape:
+        return plain
+
+    def networks(self) -> dict[nn.Module, Rates]:
+        """Each gets an optimizer."""
+        return dict.fromkeys(self.children(), Rates(self.settings.learning_rate, self.settings.weight_decay))
+
+    def epoch(self, rng: np.random.Generator) -> list[Indices]:
+        """The training texts of each step. Every epoch has as many steps."""
+        return shuffled_batches(self.train_tokens, self.settings.batch_size, rng)
 
     @abstractmethod
     def updates(self, batch: Batch) -> Iterator[Update]:
         """Learn from a batch of real texts. The loop takes each step before it asks for the next."""
 
-    @abstractmethod
     def judge(self, batches: Iterable[Batch]) -> dict[str, float]:
-        """Figures on the validation texts. The weights with the lowest `valid-loss` are kept."""
+        """Figures on the validation texts. The weights with the lowest `valid-loss` are kept, else the last."""
+        sums = [torch.stack([-self.generator.log_probs(b).sum(), b.mask.sum()]) for b in batches]
+        nll, count = torch.stack(sums).cpu().double().sum(0).tolist()
+        return {"valid-nll": nll / count}
+
+
+@contextmanager
+def dropping(network: nn.Module, on: bool = True) -> Iterator[None]:
+    """Dropout is on, or off, inside this block."""
+    before = network.training
+    network.train(on)
+    try:
+        yield
+    finally:
+        network.train(before)
+
+
+def preparing(updates: Iterable[Update], description: str) -> Iterator[Update]:
+    """Updates that come before the first step: shown as they run, and left out of the log."""
+    with progress(0, description, "updates") as bar:
+        for update in updates:
+            yield update._replace(figures={})
+            bar.update()
+
+
+def seeded_by_torch() -> np.random.Generator:
+    """Only torch's random state is saved with a run."""
+    return np.random.default_rng(torch.randint(2**62, (1,)).tolist())

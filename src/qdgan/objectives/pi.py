@@ -81,8 +81,8 @@ def pi_loss(
 
 
 class PiSettings(Settings):
-    pi: float = Field(0.5, ge=0, lt=1)
-    estimator: Literal["batch", "literal"] = "batch"
+    pi: float = Field(0.5, description="From 0 (varied, as MLE) to just below 1 (careful).", ge=0, lt=1)
+    estimator: Literal["batch", "literal"] = Field("batch", description="How π weighs a text.")
 
 
 class Pi(MLE):

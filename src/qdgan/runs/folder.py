@@ -30,7 +30,8 @@ WEIGHTS = "weights.safetensors"
 STATE = "state.safetensors"
 LOG = "log.jsonl"
 ORACLE = ORACLE_FILE
-FILES = (DESCRIPTION, TOKENIZER, HELD_OUT, FINGERPRINTS, WEIGHTS, STATE, LOG, ORACLE)
+MLE_START = "mle-start"  # a run of its own
+FILES = (DESCRIPTION, TOKENIZER, HELD_OUT, FINGERPRINTS, WEIGHTS, STATE, LOG, ORACLE, MLE_START)
 
 
 class Description(BaseModel):

@@ -6,8 +6,10 @@ import numpy as np
 
 from qdgan.config import Settings
 from qdgan.data.tokens import Tokens
+from qdgan.errors import InputError
 
 SMALL, LARGE = 100_000, 5_000_000  # tokens of training text
+MOST_WEIGHTS = 500_000_000
 
 
 def vocabulary(settings: Settings) -> Settings:
@@ -21,6 +23,12 @@ def max_length(settings: Settings, train: Tokens) -> Settings:
 
 
 def training(settings: Settings, train: Tokens, vocabulary: int, synthetic: bool) -> Settings:
+    mle = _for_mle(settings.for_mle(), train, vocabulary, synthetic)
+    return settings.complete(mle, -(-len(train) // mle.batch_size), train.mean_length)
+
+
+def _for_mle(settings: Settings, train: Tokens, vocabulary: int, synthetic: bool) -> Settings:
+    exact = "epochs" in settings.model_fields_set
     tokens, transformer = len(train.ids), settings.model == "transformer"
     most_texts = 32 if tokens < SMALL else 64 if tokens < LARGE else 128
     settings = settings.fill(
@@ -33,6 +41,11 @@ def training(settings: Settings, train: Tokens, vocabulary: int, synthetic: bool
     hidden = settings.hidden
     settings = settings.fill(learning_rate=0.03 * min(1, 32 / hidden) ** 0.75 / (2 if transformer else 1))
     weights = 2 * vocabulary * hidden + (12 if transformer else 8) * hidden**2 * settings.layers
+    if weights > MOST_WEIGHTS:
+        raise InputError(
+            f"This generator would have {weights:,} weights, and the limit is {MOST_WEIGHTS:,}. "
+            "Lower --hidden, --layers or --vocabulary."
+        )
     # Overfitting grows with the weights for each token, and needs texts to be seen again.
     dropout = min(0.5, max(0, 0.1 + 0.11 * math.log(weights / tokens))) * min(1, (settings.epochs - 1) / 8)
     dropout *= 0.65 if transformer else 1  # it applies in more places
@@ -41,5 +54,5 @@ def training(settings: Settings, train: Tokens, vocabulary: int, synthetic: bool
         dropout=round(dropout, 2),
         # Capped so that a weight remembers more than one epoch.
         weight_decay=min(0.15, 0.7 / (settings.learning_rate * steps)),
-        patience=0 if "epochs" in settings.model_fields_set else max(3, settings.epochs // 3),
+        patience=0 if exact else max(3, settings.epochs // 3),
     )

@@ -2,16 +2,19 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 
 from qdgan.data.batching import Batch
 from qdgan.errors import InputError
-from qdgan.objectives.objective import Objective
+from qdgan.objectives.objective import Objective, Update
 
 WARM_UP = 0.02  # of all steps
 LARGEST_GRADIENT = 5.0
+
+Figures = dict[str, tuple[float, float]]  # sums and counts
 
 
 def schedule(step: int, steps: int) -> float:
@@ -22,12 +25,9 @@ def schedule(step: int, steps: int) -> float:
 class Learner:
     def __init__(self, objective: Objective, precision: torch.dtype) -> None:
         self.objective, self.precision, self.device = objective, precision, objective.generator.device
-        settings = objective.settings
         self.optimizers = {
-            network: torch.optim.AdamW(
-                network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
-            )
-            for network in objective.children()
+            network: torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, fused=True)
+            for network, (rate, decay) in objective.networks().items()
         }
 
     def autocast(self) -> torch.autocast:
@@ -35,15 +35,24 @@ class Learner:
         enabled = self.precision != torch.float32
         return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
-    def learn(self, batch: Batch, rate: float) -> dict[str, tuple[float, float]]:
-        """Take the objective's updates at this share of the learning rate, and return their figures."""
-        figures: dict[str, tuple[float, float]] = {}
+    def learn(self, batch: Batch, step: int, steps: int, figures: Figures) -> None:
+        """Take the objective's updates for one step, and add their figures to `figures`."""
+        self.objective.step, self.objective.steps = step, steps
+        rate = schedule(step, steps) if self.objective.settings.schedule == "cosine" else 1.0
+        self.take(self.objective.updates(batch), rate, figures)
+
+    def take(self, updates: Iterable[Update], rate: float, figures: Figures) -> None:
+        """`rate` is the share of each network's learning rate."""
         with self.autocast():
-            for network, loss, noted in self.objective.updates(batch):
+            for network, loss, noted in updates:
                 with torch.autocast(self.device.type, enabled=False):
                     self._descend(network, loss, rate)
-                figures |= {name: (total.item(), count.item()) for name, (total, count) in noted.items()}
-        return figures
+                for name, figure in noted.items():
+                    total, count = (
+                        (figure.item(), 1) if isinstance(figure, Tensor) else (f.item() for f in figure)
+                    )
+                    before = figures.get(name, (0, 0))
+                    figures[name] = before[0] + total, before[1] + count
 
     def _descend(self, network: nn.Module, loss: Tensor, rate: float) -> None:
         optimizer = self.optimizers[network]
@@ -58,7 +67,8 @@ class Learner:
         optimizer.step()
 
     def state(self) -> dict[str, Tensor]:
-        tensors = {f"networks/{name}": tensor for name, tensor in self.objective.state_dict().items()}
+        # Copies, since safetensors refuses a network that two others share.
+        tensors = {f"networks/{name}": tensor.clone() for name, tensor in self.objective.state_dict().items()}
         for number, optimizer in enumerate(self.optimizers.values()):
             for parameter, moments in optimizer.state_dict()["state"].items():
                 tensors |= {f"optimizer {number}/{parameter}/{name}": m for name, m in moments.items()}

@@ -12,13 +12,15 @@ import torch
 from pydantic import BaseModel
 from tqdm import tqdm
 
-from qdgan.data.batching import Batch, shuffled_batches
+from qdgan.data.batching import Batch
+from qdgan.errors import InputError
 from qdgan.hardware import pick_device, pick_precision
 from qdgan.models import Generator, build
 from qdgan.objectives import OBJECTIVES
 from qdgan.progress import progress, say
 from qdgan.runs.folder import STATE, WEIGHTS, RunFolder
-from qdgan.training.learner import Learner, check_finite, schedule
+from qdgan.training.health import collapse
+from qdgan.training.learner import Figures, Learner, check_finite
 from qdgan.training.prepare import Job
 from qdgan.training.validation import Validation
 
@@ -31,7 +33,8 @@ class Position(BaseModel):
     log: list[dict[str, Any]] = []  # an entry for each finished epoch
     step: int = 0
     seconds: float = 0
-    figures: dict[str, tuple[float, float]] = {}  # this epoch's sums and counts
+    figures: Figures = {}  # this epoch's
+    start: dict[str, float] = {}  # the validation figures before training, where it may collapse
 
     def kept(self) -> dict[str, Any] | None:
         return next((entry for entry in reversed(self.log) if entry["kept"]), None)
@@ -44,20 +47,23 @@ class Trainer:
         torch.manual_seed(self.settings.seed)
         self.generator = build(job.shape, self.settings.dropout)
         if start_from is not None:
-            self.generator.load_state_dict(start_from.state_dict())
+            self.generator.adopt(start_from)
         elif job.oracle is None:
             self.generator.output.writable.zero_()
         self.generator.output.writable[np.bincount(job.train.ids).nonzero()] = True
         objective = OBJECTIVES[self.settings.method](self.generator, self.settings, job.train).to(self.device)
         self.learner = Learner(objective, pick_precision(self.settings.precision, self.device))
         self.validation = Validation(job, objective)
-        self.steps_an_epoch = -(-len(job.train) // self.settings.batch_size)
+        self.steps_an_epoch = len(objective.epoch(np.random.default_rng(0)))
         self.steps = self.steps_an_epoch * self.settings.epochs
         self.at, self.saved_at = Position(), time.monotonic()
 
     def train(self) -> None:
         say(self._plan())
         self.saved_at = time.monotonic()
+        if self.learner.objective.may_collapse and not self.at.start:
+            self.at.start = self.validation.measure(self.learner.autocast())
+            say(f"Start  {_shown(self.at.start)}")
         with (
             progress(self.steps, "Training", "steps", self.at.step) as bar,
             _deferred_interrupt() as interrupt,
@@ -71,23 +77,33 @@ class Trainer:
                         say(f"Stopped and saved {self.folder.path}. Add --resume to continue.")
                         raise KeyboardInterrupt
                 self._close_epoch()
-        kept, epochs = self.at.kept(), len(self.at.log)
-        assert kept is not None
-        early = f", stopped after {self.settings.patience} with no gain" * (epochs < self.settings.epochs)
+        say(self._outcome())
+
+    def _outcome(self) -> str:
+        kept, epochs, why = self.at.kept(), len(self.at.log), self.at.log[-1].get("collapsed")
+        collapsed = f"The generator collapsed in epoch {epochs}: {why}."
+        if kept is None:
+            raise InputError(
+                f"{collapsed} {self.folder.path} has no healthy weights of its own. Train again into a new "
+                "folder with a lower --learning-rate."
+            )
+        saved = f"Saved {self.folder.path}: the weights of epoch {kept['epoch']} of {epochs}"
         took = tqdm.format_interval(self.at.seconds)
-        say(f"Saved {self.folder.path}: the weights of epoch {kept['epoch']} of {epochs}{early}, in {took}.")
+        if why:
+            return (
+                f"{collapsed} A lower --learning-rate may prevent that.\n{saved}, still healthy, in {took}."
+            )
+        early = f", stopped after {self.settings.patience} with no gain" * (epochs < self.settings.epochs)
+        return f"{saved}{early}, in {took}."
 
     def epoch(self) -> Iterator[None]:
         """What is left of the current epoch, pausing after each step."""
-        at, train = self.at, self.job.train
+        at, objective = self.at, self.learner.objective
         rng = np.random.default_rng([self.settings.seed, len(at.log)])
         done = at.step - len(at.log) * self.steps_an_epoch
-        self.learner.objective.train()
-        for rows in shuffled_batches(train, self.settings.batch_size, rng)[done:]:
-            figures = self.learner.learn(Batch.of(train, rows, self.device), schedule(at.step, self.steps))
-            for name, (total, count) in figures.items():
-                before = at.figures.get(name, (0, 0))
-                at.figures[name] = before[0] + total, before[1] + count
+        objective.train()
+        for rows in objective.epoch(rng)[done:]:
+            self.learner.learn(Batch.of(self.job.train, rows, self.device), at.step, self.steps, at.figures)
             at.step += 1
             yield
 
@@ -97,22 +113,23 @@ class Trainer:
         figures |= validation.measure(self.learner.autocast())
         check_finite(sum(figures.values()))
         best = at.kept()
-        kept = best is None or validation.badness(figures) < validation.badness(best)
+        why = collapse([at.start, *at.log, figures], self.job.train.mean_length) if at.start else None
+        kept = why is None and (best is None or validation.better(figures, best))
         seconds = at.seconds + time.monotonic() - self.saved_at
         at.log.append({"epoch": len(at.log) + 1, "seconds": round(seconds, 2), **figures, "kept": kept})
+        at.log[-1] |= {"collapsed": why} if why else {}
         at.figures = {}
         # The state goes last: a kill before it repeats this epoch, which writes the same files again.
         if kept:
             self.folder.write_tensors(WEIGHTS, self.generator.state_dict())
         self.folder.write_log(at.log)
         self._save()
-        shown = "  ".join(f"{name} {value:.3f}" for name, value in figures.items())
-        say(f"Epoch {len(at.log)}/{self.settings.epochs}  {shown}{'  best' * kept}")
+        say(f"Epoch {len(at.log)}/{self.settings.epochs}  {_shown(figures)}{'  kept' * kept}")
 
     def _done(self) -> bool:
         epochs, best = len(self.at.log), self.at.kept()
         stale = best is not None and 0 < self.settings.patience <= epochs - best["epoch"]
-        return stale or epochs == self.settings.epochs
+        return stale or epochs == self.settings.epochs or any("collapsed" in entry for entry in self.at.log)
 
     def _save(self) -> None:
         now = time.monotonic()
@@ -135,6 +152,10 @@ class Trainer:
             f"Training by {settings.method}: {settings.model} of size {settings.hidden}, {size:,} weights, "
             f"on {self.device} in {str(self.learner.precision).removeprefix('torch.')}."
         )
+
+
+def _shown(figures: dict[str, float]) -> str:
+    return "  ".join(f"{name} {value:.3f}" for name, value in figures.items())
 
 
 @contextmanager

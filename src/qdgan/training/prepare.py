@@ -11,6 +11,7 @@ from qdgan.data.tokens import Tokens
 from qdgan.errors import InputError
 from qdgan.models import Generator, Shape
 from qdgan.models.oracle import build_oracle, read_weights
+from qdgan.objectives import OBJECTIVES
 from qdgan.progress import say
 from qdgan.training import defaults
 
@@ -66,6 +67,7 @@ def prepare(corpus: Corpus, settings: Settings, tokenizer: Tokenizer | None = No
 
     settings = defaults.training(settings, train, tokenizer.size, synthetic=weights is not None)
     shape = Shape(settings.model, tokenizer.size, settings.hidden, settings.layers, tokenizer.end, longest)
+    shape = OBJECTIVES[settings.method].generator_shape(shape, settings)
     oracle = None if weights is None else build_oracle(weights, longest)
     return Job(settings, corpus, tokenizer, train, valid, shape, oracle)
 

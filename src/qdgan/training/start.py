@@ -1,11 +1,13 @@
 """`train`: check everything, set up or reopen the run folder, and hand over to the loop."""
 
+from dataclasses import asdict, replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import torch
 
+from qdgan.config import Settings
 from qdgan.data.corpus import Source, read_corpus
 from qdgan.data.fingerprints import fingerprints
 from qdgan.data.tokenizers import Tokenizer
@@ -17,6 +19,7 @@ from qdgan.runs import Run
 from qdgan.runs.folder import (
     FINGERPRINTS,
     HELD_OUT,
+    MLE_START,
     ORACLE,
     STATE,
     TOKENIZER,
@@ -58,36 +61,55 @@ def train(
         say(f"{out} has finished already.")
         return Run(out, settings.device)
 
-    started, init, tokenizer = folder.has(STATE), None, None
-    if started:
-        tokenizer = folder.read(TOKENIZER, Tokenizer.from_json)
-    elif settings.init is not None:
+    started, init = folder.has(STATE), None
+    tokenizer = folder.read(TOKENIZER, Tokenizer.from_json) if folder.has(TOKENIZER) else None
+    if settings.init is not None and not started:
         init = Run(settings.init, "cpu")
-        taken = {key: init.settings[key] for key in FROM_INIT}
-        settings = inherit(
-            settings.model_dump(exclude_unset=True), taken, init.path, "Leave that option out."
-        )
-        tokenizer = init.tokenizer
+        settings, tokenizer = _starting_from(init, settings), init.tokenizer
     job = prepare(corpus, settings, tokenizer)
+    earlier = stored if init is None else init.description
+    if earlier is not None and earlier.shape.leak is not None:  # any method can train LeakGAN's generator
+        job = replace(job, shape=replace(job.shape, leak=earlier.shape.leak))
 
     # Training seeds torch; the caller gets its own random state back.
     with folder.locked(), torch.random.fork_rng(devices=[device] * (device.type == "cuda")):
         if _stored(folder, resume) != stored or folder.has(STATE) != started:
             raise InputError(f"Another process has just trained in {out}. Run the command again.")
-        trainer = Trainer(job, folder, None if init is None else init.generator)
-        description = Description(
-            settings=job.settings.model_dump(),
-            shape=job.shape,
-            data_name=corpus.name,
-            data_digest=corpus.digest(),
-        )
-        if started:
-            trainer.restore()
-        else:
-            _set_up(folder, description, job)
-        trainer.train()
-        folder.write_description(description.model_copy(update={"finished": True}))
+        _fit(job, folder, init)
     return Run(out, settings.device)
+
+
+def _starting_from(init: Run, settings: Settings) -> Settings:
+    taken, leak = {key: init.settings[key] for key in FROM_INIT}, init.description.shape.leak
+    if settings.method == "leakgan":
+        if taken["model"] != "lstm":
+            raise InputError(f"LeakGAN's worker is an LSTM, and {init.path} is not. Choose another --init.")
+        taken |= {} if leak is None else asdict(leak)
+    return inherit(settings.model_dump(exclude_unset=True), taken, init.path, "Leave that option out.")
+
+
+def _fit(job: Job, folder: RunFolder, init: Run | None) -> None:
+    corpus, settings, started = job.corpus, job.settings, folder.has(STATE)
+    description = Description(
+        settings=settings.model_dump(), shape=job.shape, data_name=corpus.name, data_digest=corpus.digest()
+    )
+    if not started:
+        _set_up(folder, description, job, init)
+        if init is None and settings.pretrains:
+            init = _mle_start(job, RunFolder(folder.path / MLE_START))
+    trainer = Trainer(job, folder, None if init is None else init.generator)
+    if started:
+        trainer.restore()
+    trainer.train()
+    folder.write_description(description.model_copy(update={"finished": True}))
+
+
+def _mle_start(job: Job, folder: RunFolder) -> Run:
+    if not (folder.holds_run() and folder.read_description().finished):
+        settings = job.settings.for_mle().fill(patience=0)
+        with folder.locked():
+            _fit(replace(job, settings=settings, shape=replace(job.shape, leak=None)), folder, None)
+    return Run(folder.path, "cpu")
 
 
 def _stored(folder: RunFolder, resume: bool) -> Description | None:
@@ -100,11 +122,13 @@ def _stored(folder: RunFolder, resume: bool) -> Description | None:
     return folder.read_description()
 
 
-def _set_up(folder: RunFolder, description: Description, job: Job) -> None:
+def _set_up(folder: RunFolder, description: Description, job: Job, init: Run | None) -> None:
     corpus = job.corpus
     folder.write_description(description)  # first, so that whatever follows can be resumed
     folder.write(TOKENIZER, job.tokenizer.to_json())
     folder.write(HELD_OUT, HeldOut(valid=corpus.valid, test=corpus.test).model_dump_json())
-    folder.write_tensors(FINGERPRINTS, {"train": torch.from_numpy(np.unique(fingerprints(corpus.train)))})
+    # A text that the starting point was trained on is not new either.
+    seen = [fingerprints(corpus.train), *([] if init is None else [init.fingerprints])]
+    folder.write_tensors(FINGERPRINTS, {"train": torch.from_numpy(np.unique(np.concatenate(seen)))})
     if corpus.oracle is not None:
         folder.write_tensors(ORACLE, read_weights(corpus.oracle))

@@ -10,6 +10,7 @@ from qdgan.data.batching import Batch, shuffled_batches
 from qdgan.decoding.sampling import sample
 from qdgan.metrics import References, score
 from qdgan.objectives.objective import Objective
+from qdgan.training.health import vital_signs
 from qdgan.training.prepare import Job
 
 SAMPLES = 2000
@@ -27,21 +28,26 @@ class Validation:
         batches = shuffled_batches(job.valid, job.settings.batch_size, rng)
         with autocast:
             figures = self.objective.judge(Batch.of(job.valid, rows, generator.device) for rows in batches)
-        if self.keep == "objective":
+        if self.keep == "objective" and not self.objective.may_collapse:
             return figures
-        drawn = sample(generator, SAMPLES, 1.0, rng).tokens
+        drawn = sample(generator, SAMPLES, 1.0, rng)
+        tokens = drawn.tokens
+        if self.objective.may_collapse:
+            figures |= vital_signs(drawn)
         if self.keep == "bleu-5":
-            value = score(job.tokenizer.decode(drawn), self.references, ["bleu-5"])["bleu-5"].value
-        else:
-            assert job.oracle is not None
-            value = float(job.oracle.to(generator.device).nll(drawn).sum() / len(drawn.ids))
-        return figures | {self.keep: value}
+            figures["bleu-5"] = score(job.tokenizer.decode(tokens), self.references, ["bleu-5"])[
+                "bleu-5"
+            ].value
+        if job.oracle is not None:
+            figures["nll-oracle"] = float(job.oracle.to(generator.device).nll(tokens).sum() / len(tokens.ids))
+        return figures
 
     @cached_property
     def references(self) -> References:
         return References(self.job.corpus.valid)
 
-    def badness(self, figures: Mapping[str, float]) -> float:
-        if self.keep == "bleu-5":
-            return -figures["bleu-5"]
-        return figures["valid-loss" if self.keep == "objective" else self.keep]
+    def better(self, figures: Mapping[str, float], best: Mapping[str, float]) -> bool:
+        key = "valid-loss" if self.keep == "objective" else self.keep
+        if key not in figures:
+            return True
+        return figures[key] > best[key] if key == "bleu-5" else figures[key] < best[key]

@@ -1,0 +1,95 @@
+"""Networks that tell real texts from generated ones."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from qdgan.data.batching import Batch
+from qdgan.models.convolutions import Convolutions
+from qdgan.models.dropout import dropout
+from qdgan.models.transformer import heads_for, positions
+
+TOKENS_AT_ONCE = 5120  # few enough for the CPU's cache
+
+
+class Discriminator(nn.Module, ABC):
+    """Reads embedded tokens, so that real texts and relaxed samples enter through the same table."""
+
+    def __init__(self, vocabulary: int, size: int, features: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = dropout
+        self.embedding = nn.Embedding(vocabulary, size)
+        self.verdict = nn.Linear(features, 1)
+
+    @abstractmethod
+    def features(self, embedded: Tensor, mask: Tensor) -> Tensor:
+        """[texts, steps, size] to [texts, features]. Padding changes nothing."""
+
+    def forward(self, texts: Batch, embedded: Tensor | None = None) -> Tensor:
+        """The log-odds that each text is real."""
+        features = self.features(self.embedding(texts.tokens) if embedded is None else embedded, texts.mask)
+        if self.training and self.dropout:
+            features = dropout(features, self.dropout)
+        # In float32: rewards differ in digits that bfloat16 lacks.
+        return (features.float() * self.verdict.weight).sum(1) + self.verdict.bias
+
+    @torch.no_grad()
+    def belief(self, texts: Batch) -> Tensor:
+        """The probability that each of any number of texts is real."""
+        lengths, order = texts.mask.sum(1).sort(descending=True, stable=True)
+        beliefs, first = torch.empty(len(order), device=order.device), 0
+        while first < len(order):
+            rows = order[first : first - (-TOKENS_AT_ONCE // int(lengths[first]))]
+            beliefs[rows], first = self(texts.select(rows)).sigmoid(), first + len(rows)
+        return beliefs
+
+
+class CNN(Discriminator):
+    """SeqGAN's: convolutions of several widths, the maximum over time, and a highway layer."""
+
+    def __init__(
+        self,
+        vocabulary: int,
+        size: int,
+        widths: Sequence[int],
+        filters: Sequence[int],
+        highway: str = "separate",
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__(vocabulary, size, sum(filters), dropout)
+        nn.init.normal_(self.embedding.weight, std=0.1)
+        self.convolutions = Convolutions(size, widths, filters)
+        # The gate's matrix, then the transform's. A shared one serves as both.
+        self.highway = nn.Linear(sum(filters), sum(filters) * (1 if highway == "shared" else 2))
+
+    def features(self, embedded: Tensor, mask: Tensor) -> Tensor:
+        return self.carry(self.convolutions(embedded, mask))
+
+    def carry(self, pooled: Tensor) -> Tensor:
+        both, size = self.highway(pooled), pooled.size(-1)
+        return torch.lerp(pooled.to(both.dtype), both[..., -size:].relu(), both[..., :size].sigmoid())
+
+
+class Encoder(Discriminator):
+    """Transformer encoder layers, the mean over time, and a hidden layer."""
+
+    def __init__(self, vocabulary: int, size: int, layers: int, dropout: float = 0.0) -> None:
+        super().__init__(vocabulary, size, size, dropout)
+        self.layers = nn.ModuleList(
+            nn.TransformerEncoderLayer(
+                size, heads_for(size), 4 * size, 0.0, batch_first=True, norm_first=True
+            )
+            for _ in range(layers)
+        )
+        self.hidden = nn.Sequential(nn.LayerNorm(size), nn.Linear(size, size))
+
+    def features(self, embedded: Tensor, mask: Tensor) -> Tensor:
+        # On the CPU, attention over short texts is several times slower in bfloat16.
+        with torch.autocast("cpu", enabled=False):
+            x = embedded.float() + positions(0, mask.size(1), embedded.size(2), mask.device)
+            for layer in self.layers:
+                x = layer(x, src_key_padding_mask=~mask)
+            return F.relu(self.hidden((x * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)))

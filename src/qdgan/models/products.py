@@ -1,0 +1,18 @@
+"""Matrix products in the precision of the moment, for code that writes its own gradients."""
+
+import torch
+from torch import Tensor
+
+
+def precision(like: Tensor) -> torch.dtype:
+    device = like.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
+
+
+def product(inputs: Tensor, weight: Tensor) -> Tensor:
+    """`inputs @ weight`, without a gradient."""
+    if inputs.is_cpu and inputs.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        # oneDNN's product, which on AMD processors is twice as fast as the one that `@` calls.
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight.T, None, "none", [], "")
+        return result
+    return inputs @ weight

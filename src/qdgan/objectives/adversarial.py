@@ -1,0 +1,162 @@
+"""What SeqGAN, LeakGAN and the Gumbel GAN share: an MLE start, rounds, and the discriminator's training."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from pydantic import BeforeValidator, Field, model_validator
+from torch import Tensor, nn
+
+from qdgan.config import Settings, from_data
+from qdgan.data.batching import Batch
+from qdgan.data.tokens import Indices, Tokens
+from qdgan.decoding.sampling import sample
+from qdgan.models import Generator
+from qdgan.models.discriminators import CNN, Discriminator, Encoder
+from qdgan.objectives.objective import Objective, Rates, Update, dropping, preparing, seeded_by_torch
+
+POOL = 10_000  # samples drawn at once for the discriminator
+
+Sizes = Annotated[
+    list[Annotated[int, Field(ge=1, le=1024)]],
+    Field(min_length=1, max_length=32),
+    BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given),
+]
+
+
+class AdversarialSettings(Settings):
+    pretrains: ClassVar[bool] = True
+
+    pretrain_epochs: int = from_data("The epochs of the MLE start.", ge=1, le=100_000)
+    pretrain_learning_rate: float = from_data("The learning rate of the MLE start.", gt=0)
+    rounds: int = from_data("Generator updates in an epoch.", ge=1, le=100_000)
+
+    discriminator: Literal["cnn", "transformer"] = Field("cnn", description="The kind of discriminator.")
+    discriminator_size: int = Field(32, description="The size of its embeddings.", ge=1, le=1024)
+    discriminator_layers: int = Field(1, description="The Transformer's depth.", ge=1, le=12)
+    widths: Sizes = Field([1, 2, 3], description="The CNN's widths, in tokens.")
+    filters: Sizes = Field([64, 128, 64], description="How many filters it has of each width.")
+    highway: Literal["separate", "shared"] = Field(
+        "separate", description="Whether its highway layer's gate and transform have a matrix each."
+    )
+    discriminator_dropout: float = Field(0.25, description="Dropout on its features.", ge=0, le=0.95)
+    discriminator_learning_rate: float = Field(1e-3, description="Its learning rate.", ge=0)
+    discriminator_start: int = from_data("Its updates before the first round.", ge=0, le=10**7)
+    discriminator_steps: int = Field(4, description="Its updates in each round.", ge=0, le=10**6)
+    reuse: int = Field(1, description="How often it sees each sample.", ge=1, le=100)
+
+    @model_validator(mode="after")
+    def _filters_fit(self) -> Self:
+        if len(self.widths) != len(self.filters):
+            raise ValueError("Give as many filters as widths, as in --widths 2,3 --filters 100,100.")
+        if sum(self.filters) > 8192:
+            raise ValueError("Give at most 8,192 filters in all.")
+        return self
+
+    def for_mle(self) -> Settings:
+        own = {"epochs": self.pretrain_epochs, "learning_rate": self.pretrain_learning_rate}
+        shared = super().for_mle().model_dump(exclude_unset=True, exclude={*own, "patience", "keep"})
+        return Settings(**shared, **{key: value for key, value in own.items() if value is not None})
+
+    def complete(self, mle: Settings, batches: int, length: float) -> Self:
+        own = self.fill(
+            pretrain_epochs=mle.epochs,
+            pretrain_learning_rate=mle.learning_rate,
+            epochs=10,
+            patience=0,
+            learning_rate=mle.learning_rate / 10,
+            rounds=min(100, batches),
+            discriminator_start=min(1000, 4 * batches),
+        )
+        return super(AdversarialSettings, own).complete(mle, batches, length)
+
+
+class Adversarial(Objective):
+    """Each step of the loop is a round: the generator's updates, then the discriminator's."""
+
+    settings: AdversarialSettings
+    may_collapse = True
+
+    def __init__(self, generator: Generator, settings: AdversarialSettings, train: Tokens) -> None:
+        super().__init__(generator, settings, train)
+        self.discriminator = self.new_discriminator()
+        self.discriminator.dropout = settings.discriminator_dropout
+
+    def new_discriminator(self) -> Discriminator:
+        settings, vocabulary = self.settings, self.generator.shape.vocabulary
+        if settings.discriminator == "transformer":
+            return Encoder(vocabulary, settings.discriminator_size, settings.discriminator_layers)
+        return CNN(
+            vocabulary, settings.discriminator_size, settings.widths, settings.filters, settings.highway
+        )
+
+    def networks(self) -> dict[nn.Module, Rates]:
+        # No weight decay: without a signal from the discriminator, the generator should stay as it is.
+        return {
+            self.generator: Rates(self.settings.learning_rate),
+            self.discriminator: Rates(self.settings.discriminator_learning_rate),
+        }
+
+    def epoch(self, rng: np.random.Generator) -> list[Indices]:
+        return list(
+            rng.integers(len(self.train_tokens), size=(self.settings.rounds, self.settings.batch_size))
+        )
+
+    def train(self, mode: bool = True) -> Self:
+        """Samples and rewards come from networks without dropout; `dropping` turns it on."""
+        return super().train(False)
+
+    @abstractmethod
+    def generator_updates(self, batch: Batch) -> Iterator[Update]:
+        """The generator's part of a round. `batch` holds real texts."""
+
+    def updates(self, batch: Batch) -> Iterator[Update]:
+        if self.step == 0:
+            yield from preparing(self.preparation(), "Training the discriminator")
+        yield from self.generator_updates(batch)
+        yield from self.discriminator_updates(self.settings.discriminator_steps)
+
+    def preparation(self) -> Iterator[Update]:
+        return self.discriminator_updates(self.settings.discriminator_start)
+
+    def discriminator_updates(self, steps: int) -> Iterator[Update]:
+        """Cross-entropy on batches that are half real and half generated."""
+        half, device = -(-self.settings.batch_size // 2), self.generator.device
+        rng = seeded_by_torch()
+        real = torch.arange(2 * half, device=device) < half
+        for fakes in islice(self._fakes(half, steps, rng), steps):
+            rows = rng.integers(len(self.train_tokens), size=half)
+            with dropping(self.discriminator):
+                log_odds = self.discriminator(Batch.join([Batch.of(self.train_tokens, rows, device), fakes]))
+            loss = F.binary_cross_entropy_with_logits(log_odds, real.float())
+            accuracy = ((log_odds > 0) == real).float().mean()
+            yield Update(self.discriminator, loss, {"discriminator-accuracy": accuracy})
+
+    def _fakes(self, size: int, steps: int, rng: np.random.Generator) -> Iterator[Batch]:
+        wanted, at_once = -(-steps // self.settings.reuse), -(-POOL // size)
+        for first in range(0, wanted, at_once):
+            pool = sample(self.generator, min(at_once, wanted - first) * size, 1.0, rng).tokens
+            for _ in range(self.settings.reuse):
+                for rows in rng.permutation(len(pool)).reshape(-1, size):
+                    yield Batch.of(pool, rows, self.generator.device)
+
+
+def reward_figures(rewards: Tensor) -> dict[str, Tensor]:
+    return {"reward-mean": rewards.mean(), "reward-spread": rewards.std(correction=0)}
+
+
+def policy_gradient(generator: Generator, texts: Batch, advantages: Tensor) -> Tensor:
+    """A loss whose gradient is REINFORCE's, per text: -Σ advantage ∇ log p(token)."""
+    return -(advantages * generator.log_probs(texts)).sum() / len(advantages)
+
+
+def less_the_others(rewards: Tensor, counted: Tensor) -> Tensor:
+    """Each reward less the mean of the other texts' in its column: a baseline that adds no bias."""
+    # Differences from one of them, so that equal rewards give exactly 0. Adam would magnify rounding.
+    rewards = (rewards - rewards.where(counted, -torch.inf).amax(0)).where(counted, 0)
+    count = counted.sum(0)
+    return (rewards * count - rewards.sum(0)) / (count - 1).clamp(min=1) * counted

@@ -1,0 +1,91 @@
+"""Cooperative training (Lu et al. 2019), which needs neither pre-training nor REINFORCE.
+
+    mediator:   MLE on the even mixture of real texts and samples
+    generator:  minimise KL(G(· | s) || M(· | s)) at each prefix s of its own samples
+
+The mediator lies halfway between the generator and the data, so the generator moves towards the data.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Self
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from qdgan.config import Settings, from_data
+from qdgan.data.batching import Batch
+from qdgan.data.tokens import Tokens
+from qdgan.decoding.sampling import sample
+from qdgan.models import Generator, build
+from qdgan.objectives.objective import Objective, Update, dropping, preparing, seeded_by_torch
+
+LOGITS_AT_ONCE = 1 << 21
+
+
+def divergence(generator: Generator, mediator: Generator, texts: Batch) -> Tensor:
+    """The sum over prefixes of KL(generator || mediator), in blocks that the backward pass computes again."""
+
+    def of_block(own: Tensor, theirs: Tensor) -> Tensor:
+        with torch.no_grad():
+            target = mediator.output(theirs).float().log_softmax(1)
+        log_probs = generator.output(own).float().log_softmax(1)
+        return (log_probs.exp() * (log_probs - target)).sum()
+
+    with torch.no_grad():
+        theirs = mediator.features(texts)[texts.mask]
+    own, size = generator.features(texts)[texts.mask], -(-LOGITS_AT_ONCE // generator.shape.vocabulary)
+    blocks = zip(own.split(size), theirs.split(size), strict=True)
+    return torch.stack([checkpoint(of_block, *block, use_reentrant=False) for block in blocks]).sum()
+
+
+class CoTSettings(Settings):
+    mediator_scale: int = Field(2, description="The mediator's size, over the generator's.", ge=1, le=4)
+    mediator_start: int = from_data("The mediator's updates before the generator's first.", ge=0, le=10**7)
+
+    def complete(self, mle: Settings, batches: int, length: float) -> Self:
+        # A generator that knows something would unlearn it from a mediator that knows nothing.
+        start = 0 if self.init is None else 3 * batches
+        return super(CoTSettings, self.fill(mediator_start=start, patience=0)).complete(mle, batches, length)
+
+
+class CoT(Objective):
+    settings_class = CoTSettings
+    settings: CoTSettings
+    may_collapse = True
+
+    def __init__(self, generator: Generator, settings: CoTSettings, train: Tokens) -> None:
+        super().__init__(generator, settings, train)
+        shape = replace(generator.shape, hidden=settings.mediator_scale * generator.shape.hidden, leak=None)
+        self.mediator = build(shape, settings.dropout)
+
+    def updates(self, batch: Batch) -> Iterator[Update]:
+        count = len(batch.tokens)
+        if self.step == 0:
+            yield from preparing(self._preparation(count), "Training the mediator")
+        # One draw serves both: the generator has not changed in between.
+        texts = self._sample(count)
+        yield self._mediate(batch, texts)
+        with dropping(self.mediator, False), dropping(self.generator, False):
+            total = divergence(self.generator, self.mediator, texts)
+        loss = total / (count * self.train_tokens.mean_length)
+        yield Update(self.generator, loss, {"generator-loss": (total, texts.mask.sum())})
+
+    def _mediate(self, real: Batch, generated: Batch) -> Update:
+        texts = Batch.join([real, generated])
+        nll = -self.mediator.log_probs(texts).sum()
+        loss = nll / (len(texts.tokens) * self.train_tokens.mean_length)
+        return Update(self.mediator, loss, {"mediator-nll": (nll, texts.mask.sum())})
+
+    def _preparation(self, count: int) -> Iterator[Update]:
+        for _ in range(self.settings.mediator_start):
+            rows = seeded_by_torch().integers(len(self.train_tokens), size=count)
+            yield self._mediate(Batch.of(self.train_tokens, rows, self.generator.device), self._sample(count))
+
+    def _sample(self, count: int) -> Batch:
+        with dropping(self.generator, False):
+            return Batch.of(
+                sample(self.generator, count, 1.0, seeded_by_torch()).tokens, None, self.generator.device
+            )

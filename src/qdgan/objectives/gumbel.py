@@ -1,0 +1,43 @@
+"""A Gumbel GAN (Kusner and Hernández-Lobato 2016; Nie et al. 2019).
+
+The generator's loss is the non-saturating -log D(sample). Samples are hard tokens, which the discriminator
+cannot tell from real ones by their softness; its gradient passes through their Gumbel-softmax relaxation.
+"""
+
+from collections.abc import Iterator
+
+import torch.nn.functional as F
+from pydantic import Field
+
+from qdgan.data.batching import Batch
+from qdgan.decoding.gumbel import relaxed_samples
+from qdgan.objectives.adversarial import Adversarial, AdversarialSettings, reward_figures
+from qdgan.objectives.mle import likelihood_update
+from qdgan.objectives.objective import Update, dropping
+
+
+class GumbelSettings(AdversarialSettings):
+    first_temperature: float = Field(1.0, description="Of the relaxation, at the start.", ge=0.01, le=100)
+    last_temperature: float = Field(0.5, description="What it is annealed to.", ge=0.01, le=100)
+    likelihood_weight: float = Field(0.0, description="Of an MLE loss beside the adversarial one.", ge=0)
+
+
+class Gumbel(Adversarial):
+    settings_class = GumbelSettings
+    settings: GumbelSettings
+
+    @property
+    def temperature(self) -> float:
+        first, last = self.settings.first_temperature, self.settings.last_temperature
+        return float(first * (last / first) ** (self.step / self.steps))
+
+    def generator_updates(self, batch: Batch) -> Iterator[Update]:
+        table = self.discriminator.embedding.weight.detach()
+        texts, embedded = relaxed_samples(self.generator, len(batch.tokens), self.temperature, table)
+        log_odds = self.discriminator(texts, embedded)
+        loss = F.softplus(-log_odds).mean()
+        if self.settings.likelihood_weight:
+            with dropping(self.generator):
+                likelihood = likelihood_update(self.generator, batch, self.train_tokens).loss
+            loss = loss + self.settings.likelihood_weight * likelihood
+        yield Update(self.generator, loss, reward_figures(log_odds.detach().sigmoid()))
