@@ -70,6 +70,7 @@ class Request:
     references: Corpus  # the texts again, where the metric needs no references
     tokenizer: str
     model: str
+    keeper: Corpus  # holds the model for the next request: the references wherever there are any
 
     def signature(self, *, against: bool = True, **details: object) -> str:
         counts = {"texts": len(self.texts)} | ({"references": len(self.references)} if against else {})

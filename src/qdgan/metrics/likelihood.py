@@ -14,8 +14,11 @@ from qdgan.metrics.pretrained import Pretrained
 
 
 def lm_score(request: Request) -> Estimate:
-    # In float32: GPT-2's logits are near -100, where bfloat16 moves in steps of 0.5.
-    model = Pretrained(request.model, transformers.AutoModelForCausalLM)
+    model = request.keeper.cached(
+        ("model", request.name, request.model),
+        # In float32: GPT-2's logits are near -100, where bfloat16 moves in steps of 0.5.
+        lambda: Pretrained(request.model, transformers.AutoModelForCausalLM),
+    )
     end = model.tokenizer.eos_token_id
     if end is None or model.reads_ahead():
         raise InputError(

@@ -116,7 +116,8 @@ def _request(
     if min(len(texts), len(against)) < metric.fewest_texts:
         what = "texts" if len(texts) < metric.fewest_texts else "references"
         raise InputError(f"{name} needs at least {metric.fewest_texts} {what}. Give more, or leave it out.")
-    return Request(name, order, texts, against, tokenizer, str(models.get(name, metric.model)))
+    model = str(models.get(name, metric.model))
+    return Request(name, order, texts, against, tokenizer, model, references or texts)
 
 
 def _estimates(requests: list[Request]) -> dict[str, Estimate]:
