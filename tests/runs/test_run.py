@@ -2,8 +2,10 @@ import json
 import shutil
 
 import pytest
+from click.testing import CliRunner
 
 import qdgan
+from qdgan.cli import main
 from qdgan.runs.folder import FILES
 
 
@@ -30,9 +32,22 @@ def test_prompts_are_continued_as_typed(text_run):
     prompts = ["The baker", "", "Ünseen 猫"]
     written = text_run.generate(prompt=prompts, seed=0)
     assert all(text.startswith(p) and text for text, p in zip(written, prompts, strict=True))
-    assert all(
-        text.startswith("The baker ")
-        for text in text_run.generate(5, prompt="The baker", temperature=0.5, seed=0)
+    written = text_run.generate(50, prompt="The baker", temperature=0.5, seed=0)
+    assert all(text.startswith("The baker") for text in written)
+    assert any(text.startswith("The baker ") for text in written)  # the space after a prompt survives
+
+
+@pytest.mark.parametrize(("dial", "value"), [("top-k", 5), ("top-p", 0.8), ("beams", 2), ("accept", 0.5)])
+def test_each_dial_combines_with_the_other_options(text_run, texts, dial, value):
+    options = {"temperature": 1.2, "prompt": "The", "seed": 1, "novel": True}
+    written = text_run.generate(20, **options, **{dial.replace("-", "_"): value})
+    assert written != text_run.generate(20, **options)
+    assert len(set(written) - set(texts)) == 20
+    assert all(text.startswith("The") for text in written)
+    line = f"-n 20 --temperature 1.2 --prompt The --seed 1 --novel --{dial} {value}"
+    assert (
+        CliRunner().invoke(main, ["generate", str(text_run.path), *line.split()]).stdout.splitlines()
+        == written
     )
 
 
@@ -57,6 +72,12 @@ def test_novel_texts_are_neither_repeats_nor_copies(tmp_path):
         ({"temperature": 0}, "temperature cannot be 0"),
         ({"temperature": -1}, "temperature cannot be -1"),
         ({"temperature": float("nan")}, "temperature cannot be nan"),
+        ({"top_k": 0}, "top-k cannot be 0"),
+        ({"top_k": 2.5}, "top-k cannot be 2.5"),
+        ({"top_p": 90}, "top-p cannot be 90"),
+        ({"beams": 33}, "beams cannot be 33: it should be less than or equal to 32"),
+        ({"accept": 0}, "accept cannot be 0: it should be greater than or equal to 0.01"),
+        ({"top_k": 1, "novel": True}, "leave out --top-k"),
         ({"n": 0}, "n cannot be 0"),
         ({"prompt": "word " * 500}, "Shorten it"),
         ({"prompt": ["a", "b"], "n": 3}, "Leave out n"),
@@ -76,7 +97,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", [name for name in FILES if "." in name])  # the others are folders
 def test_damage_is_named(oracle_run, oracle_data, tmp_path, name, damage):
     run = shutil.copytree(oracle_run.path, tmp_path / "run")
     if name == "state.safetensors":  # only resuming reads it

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-import torch
 from numba import prange
 from torch import Tensor
 
-from qdgan.models.softmax_cpu import Array, _run, inline, kernel
+from qdgan.models.compiled import Array, f32, inline, kernel, run
 
 MOST_HALVINGS = 48  # only equal logits need them all
 
@@ -20,7 +18,7 @@ def truncate(logits: Tensor, masses: Tensor, floors: Tensor, top_k: int, top_p: 
     no token that has mass lies below `floors`.
     """
     if logits.is_cpu:
-        _run(_truncate, logits, masses, floors, logits.amax(1), torch.tensor([top_k, top_p]))
+        run(_truncate, logits, masses, floors, logits.amax(1), f32(top_k), f32(top_p))
     else:
         truncate_by_sorting(logits, masses, top_k, top_p)
 
@@ -37,9 +35,9 @@ def truncate_by_sorting(logits: Tensor, masses: Tensor, top_k: int, top_p: float
 @inline
 def _tally(logits: Array, masses: Array, cutoff: Any) -> tuple[Any, Any]:
     """The count and the mass of the tokens from `cutoff` up. In float32, so that the loop vectorises."""
-    count, total = np.float32(0), np.float32(0)
+    count, total = f32(0), f32(0)
     for v in range(len(logits)):
-        kept = np.float32(1) if logits[v] >= cutoff else np.float32(0)
+        kept = f32(1) if logits[v] >= cutoff else f32(0)
         count += kept
         total += kept * masses[v]
     return count, total
@@ -52,11 +50,11 @@ def _cutoff(logits: Array, masses: Array, low: Any, high: Any, count: Any, share
     Halving the range takes about 15 vectorised passes, which together cost far less than a sort.
     """
     enough, total = _tally(logits, masses, low)
-    too_few = np.float32(0)
+    too_few = f32(0)
     for _ in range(MOST_HALVINGS):
         if enough - too_few <= 1 or enough == count:
             break
-        middle = np.float32((low + high) / 2)
+        middle = f32((low + high) / 2)
         found, mass = _tally(logits, masses, middle)
         if found >= count or (found > 0 and mass >= share * total):
             low, enough = middle, found
@@ -67,16 +65,16 @@ def _cutoff(logits: Array, masses: Array, low: Any, high: Any, count: Any, share
 
 @inline
 def _truncate_row(logits: Array, masses: Array, low: Any, top: Any, top_k: Any, top_p: Any) -> None:
-    high, never = np.float32(2 * abs(top) + 1), np.float32(2 * len(logits))
+    high, never = f32(2 * abs(top) + 1), f32(2 * len(logits))
     if top_k < len(logits):
         low = _cutoff(logits, masses, low, high, top_k, never)
     if top_p < 1:
         low = _cutoff(logits, masses, low, high, never, top_p)
     for v in range(len(logits)):
-        masses[v] = masses[v] if logits[v] >= low else np.float32(0)
+        masses[v] = masses[v] if logits[v] >= low else f32(0)
 
 
 @kernel
-def _truncate(logits: Array, masses: Array, floors: Array, tops: Array, dials: Array) -> None:
+def _truncate(logits: Array, masses: Array, floors: Array, tops: Array, top_k: Any, top_p: Any) -> None:
     for i in prange(len(logits)):
-        _truncate_row(logits[i], masses[i], floors[i], tops[i], dials[0], dials[1])
+        _truncate_row(logits[i], masses[i], floors[i], tops[i], top_k, top_p)
