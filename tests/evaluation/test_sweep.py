@@ -4,9 +4,12 @@ from itertools import product
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import qdgan
+from qdgan.cli import main
 from qdgan.data.tokens import Tokens
+from qdgan.evaluation.frontier import settings, trade_off
 
 
 def values(point):
@@ -53,6 +56,44 @@ def test_oracle_figures_agree_with_exact_enumeration(tmp_path):
     assert values(sweep.real)["entropy"] == pytest.approx(p @ true / 3, abs=0.03)
     assert values(sweep.real)["reverse-kl"] == 0
 
+    # Under truncation and rejection, the texts that turn up give the entropy with no help from the model.
+    options = {"top_k": [2], "top_p": [0.6], "accept": [0.3]}
+    sweep = qdgan.sweep(run, tmp_path, temperatures=[1], n=4000, **options)
+    for curve, (dial, (position,)) in zip(sweep.curves[1:], options.items(), strict=True):
+        texts, counts = np.unique(run.generate(4000, seed=0, **{dial: position}), return_counts=True)
+        q, true = counts / 4000, run.oracle.nll(run.tokenizer.encode(texts.tolist()))
+        assert values(curve.points[0])["entropy"] == pytest.approx(-q @ np.log(q) / 3, abs=0.02)
+        assert values(curve.points[0])["reverse-kl"] == pytest.approx(q @ (true + np.log(q)) / 3, abs=0.02)
+
+
+@pytest.mark.parametrize(("curves", "axis"), [(["top-k", "accept"], "entropy"), (["all"], "self-bleu-3")])
+def test_figures_that_cannot_be_had_are_left_empty_and_every_point_is_drawn(
+    oracle_run, tmp_path, curves, axis
+):
+    sweep = qdgan.sweep(oracle_run, tmp_path, temperatures=[1], curves=curves, n=30)
+    plain = values(sweep.curves[0].points[0])
+    for curve in sweep.curves[1:]:
+        lacking = {"nll-test", "forward-kl"} | ({"entropy", "reverse-kl"} if curve.dial == "beams" else set())
+        assert all(set(plain) - set(point.scores) == lacking for point in curve.points[:-1])
+        assert values(curve.points[-1]) == plain  # where the dial changes nothing
+    assert trade_off(sweep)[1].name == axis
+    assert len(settings(sweep, *trade_off(sweep))) == len(settings(sweep))
+    assert "accept: nll-test, forward-kl, because" in sweep.notes[0]
+
+
+def test_the_command_scores_what_generate_writes_with_the_same_options(text_run, tmp_path):
+    line = "--temperatures 1 -n 50 --metrics bleu-3,rouge-1 --beams 2,3 --accept 0.5 --curves top-p"
+    result = CliRunner().invoke(main, ["sweep", str(text_run.path), "--out", str(tmp_path), *line.split()])
+    assert result.exit_code == 0
+    with (tmp_path / "points.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["curve"] for row in rows] == ["temperature", *["top-p"] * 11, "beams", "beams", "accept"]
+    for row in rows[-4:]:
+        written = text_run.generate(50, seed=0, **{row["curve"].replace("-", "_"): float(row[row["curve"]])})
+        assert (
+            float(row["bleu-3"]) == qdgan.score(written, text_run.held_out.test, ["bleu-3"])["bleu-3"].value
+        )
+
 
 def test_metrics_of_sets_and_of_pairs_can_be_chosen(text_run, tmp_path):
     metrics = ["ms-jaccard-2", "distinct-2", "rouge-1", "corpus-bleu"]
@@ -85,6 +126,10 @@ def test_runs_with_one_name_are_told_apart(text_run, tmp_path):
         ({"metrics": ["nll-oracle"]}, "needs runs trained on"),
         ({"metrics": ["nll_test"]}, "Did you mean 'nll-test'"),
         ({"metrics": ["blue-5"]}, "Did you mean 'bleu-5'"),
+        ({"curves": ["topk"]}, "Did you mean 'top-k'"),
+        ({"curves": "beams"}, "Give a list"),
+        ({"top_k": 5}, "Give a list of 1 to 200 values of top-k"),
+        ({"top_p": [0.5, 2]}, "top-p cannot be 2"),
         ({"n": 1}, "n cannot be 1"),
     ],
 )

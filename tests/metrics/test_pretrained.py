@@ -10,7 +10,7 @@ import transformers
 from huggingface_hub import constants
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from qdgan import InputError, References, measure, score
+from qdgan import InputError, References, measure, score, sweep
 from qdgan.data.files import read_texts
 from qdgan.metrics.frechet import frechet
 from qdgan.metrics.pretrained import Pretrained
@@ -90,6 +90,14 @@ def test_the_references_features_are_computed_once(tiny, random_texts, monkeypat
     for seed in (1, 2, 3):
         score(random_texts(seed, 20), prepared, ["fbd", "mauve"], models=tiny)
     assert sorted(sizes) == [20] * 6 + [30] * 2
+
+
+def test_a_sweep_loads_each_model_once(tiny, text_run, tmp_path, monkeypatch):
+    loaded, load = [], Pretrained.__init__
+    monkeypatch.setattr(Pretrained, "__init__", lambda *a, **k: loaded.append(a[1]) or load(*a, **k))
+    twin = shutil.copytree(text_run.path, tmp_path / "twin")
+    sweep([text_run, twin], tmp_path, temperatures=[0.8, 1], metrics=list(tiny), models=tiny, n=10)
+    assert sorted(loaded) == sorted(map(str, tiny.values()))
 
 
 def test_a_model_of_the_wrong_kind_is_refused(tiny):

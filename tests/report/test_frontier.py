@@ -88,6 +88,20 @@ def test_a_lucky_temperature_step_on_the_same_curve_is_not_a_win(sweep_of):
     assert "run 'mle' between temperatures 0.9 and 1 is not measurably worse" in recommend(sweep)
 
 
+def test_another_dial_is_named_by_its_options_and_must_beat_temperature(sweep_of):
+    cooled = {0.9: text(0.3, 0.3), 1.0: text(0.2, 0.2)}
+    for bleu, tie in [(0.26, True), (0.29, False)]:
+        sentence = recommend(sweep_of({"mle": cooled, ("mle", "top-k"): {20: text(bleu, 0.26)}}))
+        assert sentence.startswith("Use run 'mle' with --top-k 20 --temperature 1: ")
+        assert ("run 'mle' between temperatures 0.9 and 1 is not measurably worse" in sentence) == tie
+
+
+def test_a_run_does_not_tie_with_its_own_dial_at_rest(sweep_of):
+    sentence = recommend(sweep_of({"mle": {1.0: text(0.2, 0.2)}, ("mle", "beams"): {1: text(0.2, 0.2)}}))
+    assert sentence.startswith("Use run 'mle' at temperature 1: ")
+    assert "measurably" not in sentence
+
+
 def test_the_oracle_takes_the_smallest_sum_of_divergences(sweep_of):
     def kl(forward, reverse):
         return {"forward-kl": forward, "reverse-kl": reverse}

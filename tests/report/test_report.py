@@ -71,6 +71,48 @@ def test_the_page_is_complete_and_needs_nothing_else(sweep_of, report):
     assert set(re.findall(r'(?:href="|url\()#([\w-]+)', page.source)) <= set(ids)
 
 
+def test_further_curves_get_columns_sliders_and_charts(sweep_of, report):
+    beams, top_k = {4: POINTS[0.6], 1: POINTS[1.0]}, {5: POINTS[0.7], 50: POINTS[1.2] | {"bleu-5": 0.9}}
+    page, rows = report(
+        sweep_of({"mle": {1.0: POINTS[1.0]}, ("mle", "top-k"): top_k, ("mle", "beams"): beams})
+    )
+    assert [row[3:7] for row in rows] == [
+        ["temperature", "curve", "top-k", "beams"],
+        ["1.0", "temperature", "", ""],
+        ["1.0", "top-k", "5", ""],
+        ["1.0", "top-k", "50", ""],
+        ["1.0", "beams", "", "4"],
+        ["1.0", "beams", "", "1"],
+    ]
+    sliders = {slider["id"]: slider["data-positions"].split() for slider in page.all("input")}
+    assert sliders == {"temperature": ["1"], "top-k": ["5", "50"], "beams": ["4", "1"]}
+    assert {(spot["data-dial"], int(spot["data-step"])) for spot in page.all("circle")} == {
+        (dial, step) for dial, positions in sliders.items() for step in range(len(positions))
+    }
+    assert {div["data-panel"] for div in page.all("div") if "data-panel" in div and "hidden" not in div} == {
+        "top-k"
+    }
+    assert "bleu-5 against beams" in page.source
+    assert page.text.count("2 of 3") == 1  # the run was trained once
+    ids = [attrs["id"] for _, attrs in page.elements if "id" in attrs]
+    assert len(ids) == len(set(ids))
+
+
+def test_an_adversarial_run_shows_its_figures_and_its_collapse(sweep_of, report):
+    log = [
+        {"epoch": 1, "seconds": 1, "kept": True, "valid-nll": 3, "entropy": 3, "discriminator-accuracy": 0.7},
+        {"epoch": 2, "seconds": 2, "kept": True, "valid-nll": 4, "reward-mean": 0.4},
+        {"epoch": 3, "seconds": 3, "kept": False, "valid-nll": 9, "entropy": 0.1, "collapsed": "one <text>"},
+    ]
+    page, _ = report(sweep_of({"gan": {1.0: POINTS[1.0]}}, log=log))
+    charted = re.findall(r"([\w-]+) against epoch", page.source)
+    assert charted == ["valid-nll", "discriminator-accuracy", "reward-mean", "entropy"]
+    for expected in ["gan collapsed in epoch 3: one <text>.", "weights from epoch 2", "last healthy epoch"]:
+        assert expected in page.text
+    page, _ = report(sweep_of({"mle": {1.0: POINTS[1.0]}}))
+    assert "healthy" not in page.text
+
+
 def test_up_and_right_is_better(sweep_of, report):
     page, _ = report(sweep_of({"mle": {t: POINTS[t] for t in (0.6, 1.2)}}))
     cold, warm = page.all("circle")

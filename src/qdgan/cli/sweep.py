@@ -1,5 +1,6 @@
 """`qdgan sweep`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -8,14 +9,24 @@ import qdgan
 from qdgan.cli.score import metrics_option, models_option
 
 
-def _numbers(ctx: click.Context, option: click.Parameter, given: str | None) -> list[float] | None:
-    return None if given is None else [click.FLOAT(part, option, ctx) for part in given.split(",")]
+def _list_option(
+    name: str, kind: "click.ParamType[Any]", description: str
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    def split(ctx: click.Context, option: click.Parameter, given: str | None) -> list[Any] | None:
+        return None if given is None else [kind(part.strip(), option, ctx) for part in given.split(",")]
+
+    return click.option(name, metavar="A,B", callback=split, help=description)
 
 
 @click.command()
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @click.option("--out", required=True, metavar="DIR", help="The folder for report.html and points.csv.")
-@click.option("--temperatures", metavar="A,B", callback=_numbers, help="[default: 0.5 to 1.3, by 0.05]")
+@_list_option("--temperatures", click.FLOAT, "[default: 0.5 to 1.3, by 0.05]")
+@_list_option("--curves", click.STRING, "Further curves for each run: top-k, top-p, beams, accept, or all.")
+@_list_option("--top-k", click.INT, "Add the top-k curve, through these values.")
+@_list_option("--top-p", click.FLOAT, "Add the nucleus curve, through these values.")
+@_list_option("--beams", click.INT, "Add the curve of beam search with sampling, through these widths.")
+@_list_option("--accept", click.FLOAT, "Add the curve of rejection sampling, through these shares.")
 @metrics_option
 @click.option(
     "-n", type=int, help="Samples at each point.  [default: as many as validation texts, up to 5000]"
@@ -29,8 +40,9 @@ def sweep(runs: tuple[str, ...], out: str, **options: Any) -> None:
     forward-kl and reverse-kl.
 
     \b
-    Example:
+    Examples:
       qdgan sweep runs/mle runs/sharp --out report
+      qdgan sweep runs/mle --out report --curves top-p,beams --top-k 5,50
     """
     from qdgan.evaluation.frontier import recommend
 

@@ -1,1 +1,1 @@
-"""Sweeps over temperature, and what they say about runs."""
+"""Sweeps over temperature and the other dials, and what they say about runs."""

@@ -1,4 +1,4 @@
-"""Which runs and temperatures are best: the frontier of quality against diversity, and the one to use."""
+"""Which runs and settings are best: the frontier of quality against diversity, and the one to use."""
 
 import math
 import re
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from qdgan.evaluation.curves import Curve, Point, Sweep
+from qdgan.evaluation.dials import DIALS, TEMPERATURE
 
 # Beyond these, a high quality score says more about short or copied texts than about good ones.
 LENGTH_TOLERANCE = 0.15  # a share of real text's mean length
@@ -47,13 +48,20 @@ class Axis:
 
 @dataclass(frozen=True)
 class Setting:
-    """One run at one temperature."""
+    """One run at one position of one dial."""
 
     curve: Curve
     point: Point
 
     def __str__(self) -> str:
-        return f"run '{self.curve.run}' at temperature {self.point.temperature:g}"
+        curve, point = self.curve, self.point
+        if curve.dial == TEMPERATURE:
+            return f"run '{curve.run}' at temperature {point.temperature:g}"
+        return f"run '{curve.run}' with --{curve.dial} {point.position:g} --temperature {point.temperature:g}"
+
+    def rivals(self, best: "Setting") -> bool:
+        """Whether a tie with `best` is news: this is another run, or needs no dial but temperature."""
+        return self.curve.run != best.curve.run or self.curve.dial == TEMPERATURE != best.curve.dial
 
 
 @dataclass(frozen=True)
@@ -74,7 +82,7 @@ def value(point: Point, metric: str) -> float:
 
 
 def settings(sweep: Sweep, *axes: Axis) -> list[Setting]:
-    """Every run at every temperature, but for those without a finite figure on one of these axes."""
+    """Every point of every curve, but for those without a finite figure on one of these axes."""
     everything = (Setting(curve, point) for curve in sweep.curves for point in curve.points)
     return [setting for setting in everything if all(axis.measures(setting.point) for axis in axes)]
 
@@ -118,7 +126,7 @@ def flaws(point: Point, real: Point) -> dict[str, str]:
 
 
 def recommend(sweep: Sweep) -> str:
-    """One sentence on which run and temperature to use."""
+    """One sentence on which run to use, and how to generate from it."""
     return recommendation(sweep).sentence
 
 
@@ -141,21 +149,29 @@ def recommendation(sweep: Sweep) -> Recommendation:
 
 
 def _axis(sweep: Sweep, families: dict[str, int]) -> Axis | None:
-    """The highest order of the first of these families that the sweep measured."""
+    """The highest order of the first of these families that the sweep measured along the most dials."""
     by_order = sorted(metric_names(sweep), key=lambda metric: -family(metric)[1])
     axes = (Axis((m,), sign) for name, sign in families.items() for m in by_order if family(m)[0] == name)
-    return next((axis for axis in axes if settings(sweep, axis)), None)
+
+    def reach(axis: Axis) -> int:
+        """How many further dials have this figure throughout, not only where they change nothing."""
+        further = [dial for dial in sweep.dials if dial != TEMPERATURE]
+        return sum(all(axis.measures(p) for c in sweep.along(dial) for p in c.points) for dial in further)
+
+    return max((axis for axis in axes if settings(sweep, axis)), key=reach, default=None)
 
 
 def _closest(sweep: Sweep, closeness: Axis, target: str) -> Recommendation:
     candidates = settings(sweep, closeness)
     best = _best(candidates, closeness)
     reason = f"its texts come closest to {target} ({closeness.name} {closeness.value(best.point):.3f})"
+    partial = len(sweep.dials) > 1 and len(candidates) < len(settings(sweep))
     return Recommendation(
         best,
         f"Use {best}: {reason}{_tie_clause(_runner_up(best, candidates, closeness))}.",
-        f"The choice is the run and temperature with the {'largest' if closeness.sign > 0 else 'smallest'} "
-        f"{closeness.name}, which gets worse both with texts unlike {target} and with a lack of variety.",
+        f"The choice is the run and setting with the {'largest' if closeness.sign > 0 else 'smallest'} "
+        f"{closeness.name}, which gets worse both with texts unlike {target} and with a lack of variety."
+        + (" Settings that lack this figure take no part." if partial else ""),
     )
 
 
@@ -194,7 +210,7 @@ def _best_of_the_varied(sweep: Sweep, quality: Axis, diversity: Axis) -> Recomme
     return Recommendation(
         best,
         f"Use {best}: {reason}{warning}{_tie_clause(rival)}.",
-        f"The choice is the best {quality.name} among the runs and temperatures whose {diversity.name} shows "
+        f"The choice is the best {quality.name} among the runs and settings whose {diversity.name} shows "
         "them to be at least as varied as real text, or else the most varied one. Short or copied texts "
         f"flatter a quality score, so a setting is passed over if its mean length is more than "
         f"{LENGTH_TOLERANCE:.0%} from real text's, or its share of new texts is more than "
@@ -212,8 +228,8 @@ def _against(axis: Axis, point: Point, real: Point) -> str:
 
 
 def _runner_up(best: Setting, candidates: Sequence[Setting], axis: Axis) -> str | None:
-    """The best setting of the other runs, if its interval meets the winner's."""
-    others = [setting for setting in candidates if setting.curve is not best.curve]
+    """The best rival setting, if its interval meets the winner's."""
+    others = [setting for setting in candidates if setting.rivals(best)]
     if not others:
         return None
     second = _best(others, axis)
@@ -224,22 +240,21 @@ def _runner_up(best: Setting, candidates: Sequence[Setting], axis: Axis) -> str 
 def _between_steps(
     best: Setting, candidates: Sequence[Setting], quality: Axis, diversity: Axis
 ) -> str | None:
-    """Another run that matches the winner's quality at the winner's diversity, between two temperatures.
+    """A rival that matches the winner's quality at the winner's diversity, between two of its points.
 
     One step of temperature moves quality by several intervals, so of two runs on the same curve, the one
     whose step happens to fall nearest to real text's diversity would otherwise seem a clear winner.
     """
     target = diversity.merit(best.point)
-    for cold, warm in pairwise(candidates):
+    for cold, warm in pairwise(setting for setting in candidates if DIALS[setting.curve.dial].smooth):
         start, end = diversity.merit(cold.point), diversity.merit(warm.point)
-        if cold.curve is warm.curve is not best.curve and start < target <= end:
+        if cold.curve is warm.curve and cold.rivals(best) and start < target <= end:
             share = (target - start) / (end - start)
             merit = (1 - share) * quality.merit(cold.point) + share * quality.merit(warm.point)
             if quality.merit(best.point) - merit <= quality.margin(best.point) + quality.margin(cold.point):
-                return (
-                    f"run '{cold.curve.run}' between temperatures "
-                    f"{cold.point.temperature:g} and {warm.point.temperature:g}"
-                )
+                dial = "temperatures" if cold.curve.dial == TEMPERATURE else f"--{cold.curve.dial}"
+                ends = f"{cold.point.position:g} and {warm.point.position:g}"
+                return f"run '{cold.curve.run}' between {dial} {ends}"
     return None
 
 

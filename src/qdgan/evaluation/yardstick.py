@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from qdgan.data.fingerprints import among, fingerprints
 from qdgan.data.tokens import Tokens
-from qdgan.decoding.sampling import sample
+from qdgan.decoding.options import Decoding
+from qdgan.decoding.sampling import Sampler
 from qdgan.evaluation.curves import Point
 from qdgan.metrics import References, Score, mean_score, needs_pairs, score, share_score
 from qdgan.runs import Run
@@ -55,23 +56,26 @@ class Yardstick:
         assert self.run.oracle is not None
         return self.run.oracle.nll(self.test)
 
-    def generated(self, count: int, temperature: float, seed: int) -> tuple[Point, int]:
+    def generated(self, count: int, decoding: Decoding, position: float, seed: int) -> tuple[Point, int]:
         """The point of `count` samples, and how many of them reached the length limit."""
-        run, rng = self.run, np.random.default_rng(seed)
-        drawn = sample(run.generator, count, temperature, rng)
+        run, sampler = self.run, Sampler(self.run.generator, decoding, np.random.default_rng(seed))
+        drawn = sampler.draw(count)
         texts = [text.strip() for text in run.tokenizer.decode(drawn.tokens)]
-        nats = {"entropy": drawn.nll}
+        nats = {}
+        if decoding.beams == 1:  # or else a text's probability is a sum over every beam that lost
+            nats["entropy"] = drawn.nll_once_accepted()
         if self._wants("nll-oracle", "reverse-kl") and run.oracle is not None:
             nats["nll-oracle"] = run.oracle.nll(drawn.tokens)
-            nats["reverse-kl"] = nats["nll-oracle"] - drawn.nll
-        if self._wants(*OF_TEST_TEXTS):
-            nats["nll-test"] = self.generator_on_test[temperature]
-        if self._wants("forward-kl"):
-            nats["forward-kl"] = nats["nll-test"] - self.oracle_on_test
-        scores = self._of_texts(texts) | self._of_completions(temperature, rng)
+            if "entropy" in nats:
+                nats["reverse-kl"] = nats["nll-oracle"] - nats["entropy"]
+        if self._wants(*OF_TEST_TEXTS) and decoding.only_tempers(run.generator.shape.vocabulary):
+            nats["nll-test"] = self.generator_on_test[decoding.temperature]
+            if self._wants("forward-kl"):
+                nats["forward-kl"] = nats["nll-test"] - self.oracle_on_test
+        scores = self._of_texts(texts) | self._of_completions(sampler)
         for name, values in nats.items():
             scores[name] = self._per_token(name, values, self.test if name in OF_TEST_TEXTS else drawn.tokens)
-        return self._point(temperature, scores, texts), int(drawn.cut.sum())
+        return self._point(scores, texts, decoding.temperature, position), int(drawn.cut.sum())
 
     def real(self, count: int) -> Point:
         """Validation texts in the place of samples. The oracle's figures are those of a perfect generator."""
@@ -83,7 +87,7 @@ class Yardstick:
                 scores[name] = self._per_token(
                     name, self.oracle_on_test * (not name.endswith("-kl")), self.test
                 )
-        return self._point(None, scores, texts)
+        return self._point(scores, texts, None, None)
 
     def _wants(self, *names: str) -> bool:
         return any(name in self.metrics for name in names)
@@ -96,20 +100,24 @@ class Yardstick:
         novelty = share_score(new, f"novelty|against:training texts|texts:{len(texts)}")
         return self._score(texts, self.references, self.of_sets) | {"novelty": novelty}
 
-    def _of_completions(self, temperature: float, rng: np.random.Generator) -> dict[str, Score]:
+    def _of_completions(self, sampler: Sampler) -> dict[str, Score]:
         """Paired metrics: given the first half of each test text, the generator's second against the real."""
         if not self.of_pairs:
             return {}
         halves = self.test.cut(self.test.lengths // 2)
-        completed = sample(self.run.generator, len(halves), temperature, rng, halves).tokens
+        completed = sampler.draw(len(halves), halves).tokens
         written, real = (self.run.tokenizer.decode(t, skip=halves.lengths) for t in (completed, self.test))
-        return self._score(written, References(real), self.of_pairs)
+        # Shared like the whole references, since they hold the word vectors.
+        prepared = self.references.cached(("second halves", *real), lambda: References(real))
+        return self._score(written, prepared, self.of_pairs)
 
     def _per_token(self, name: str, nats: Nats, texts: Tokens) -> Score:
         kind = "numbers" if self.run.oracle is not None else self.run.settings["tokenizer"]
         signature = f"{name}|tokenizer:{kind}|vocabulary:{self.run.tokenizer.size}|texts:{len(texts)}"
         return mean_score(nats / texts.lengths, signature, texts.lengths)
 
-    def _point(self, temperature: float | None, scores: dict[str, Score], texts: list[str]) -> Point:
+    def _point(
+        self, scores: dict[str, Score], texts: list[str], temperature: float | None, position: float | None
+    ) -> Point:
         wanted = {name: scores[name] for name in self.metrics if name in scores}
-        return Point(temperature, wanted, texts[:SHOWN], len(texts))
+        return Point(temperature, wanted, texts[:SHOWN], len(texts), position)

@@ -16,17 +16,20 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from qdgan.evaluation.curves import Curve, Point, Sweep
+from qdgan.evaluation.dials import DIALS, TEMPERATURE
 from qdgan.evaluation.frontier import Axis, Setting, flaws, frontier, settings, value
-from qdgan.report.measures import measure
+from qdgan.report.measures import TRAINING, Measure, measure
 
 # The first six stay apart for colour-blind readers.
 COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"),
     *("#56b4e9", "#6f4cb8", "#8c564b", "#8a9a1b", "#667085"),
 )
+# The page's swatches have the same shapes.
+MARKERS = {TEMPERATURE: "o", "top-k": "s", "top-p": "^", "beams": "D", "accept": "v"}
 INK, FRONTIER = "#1b2230", "#ffe9a8"
 LARGE, SMALL = (480, 380), (330, 210)  # in points, which the page shows at about a pixel each
 LEFT, BOTTOM, MARGIN = 50, 26, 14
@@ -69,8 +72,10 @@ class Chart:
     spots: list[Spot] = field(default_factory=list)
 
 
-def colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
+def colour(sweep: Sweep, curve: Curve) -> str:
+    """One for each curve while they last. Otherwise one for each run, and markers tell its curves apart."""
+    peers = sweep.curves if len(sweep.curves) <= len(COLOURS) else sweep.along(curve.dial)
+    return COLOURS[peers.index(curve) % len(COLOURS)]
 
 
 def trade_off_charts(sweep: Sweep, quality: Axis, diversity: Axis, chosen: Setting | None) -> list[Chart]:
@@ -80,7 +85,7 @@ def trade_off_charts(sweep: Sweep, quality: Axis, diversity: Axis, chosen: Setti
         _draw_trade_off(axes, sweep, quality, diversity, chosen, intervals=close_up is None)
         _turn(axes, quality, diversity)
         shown = settings(sweep, quality, diversity)
-        _label_ends(axes, [setting.point for setting in shown], quality, diversity)
+        _label_ends(axes, shown, quality, diversity)
         chart.spots = _spots(axes, shown, quality, diversity)
     return [chart, close_up] if close_up else [chart]
 
@@ -104,33 +109,41 @@ def _close_up(sweep: Sweep, quality: Axis, diversity: Axis, chosen: Setting) -> 
     return chart
 
 
-def temperature_chart(sweep: Sweep, metric: str, chosen: Setting | None) -> Chart:
-    with _drawing(metric, SMALL) as (chart, axes):
-        for index, curve in enumerate(sweep.curves):
-            temperatures: list[Any] = [point.temperature for point in curve.points]
+def dial_chart(sweep: Sweep, dial: str, metric: str, chosen: Setting | None) -> Chart:
+    """One metric against one dial, which runs from safe to varied."""
+    with _drawing(f"{metric} by {dial}", SMALL) as (chart, axes):
+        for curve in sweep.along(dial):
+            positions: list[Any] = [point.position for point in curve.points]
             values = [value(point, metric) for point in curve.points]
-            axes.plot(temperatures, values, "o-", color=colour(index), markersize=3, gid=f"run-{index}")
+            axes.plot(positions, values, markersize=3, **_style(sweep, curve))
+        if dial == "top-k":
+            axes.set_xscale("log")
+            axes.set_xticks(positions[:: -(-len(positions) // 5)])
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_locator(NullLocator())
+        elif dial == "beams":
+            _whole_ticks(axes)
+        axes.xaxis.set_inverted(DIALS[dial].higher_is_safer)
         if math.isfinite(real := value(sweep.real, metric)):
             axes.axhline(real, color=INK, lw=1.1, ls=(0, (4, 3)))
-        if chosen:
-            _ring(axes, chosen.point.temperature, value(chosen.point, metric), size=11)
-        if measure(metric).style.endswith("%"):
-            axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-            # Shares that barely move must look so, and no tick may pass 100%.
-            axes.set_ylim(min(axes.get_ylim()[0], 0.9), 1.009)
+        if chosen and chosen.curve.dial == dial:
+            _ring(axes, chosen.point.position, value(chosen.point, metric), size=11)
+        _show_shares(axes, measure(metric))
     return chart
 
 
 def training_chart(sweep: Sweep, key: str) -> Chart:
     """One figure of the training log by epoch, with a ring at the epoch whose weights were kept."""
-    with _drawing(key, SMALL) as (chart, axes):
-        for index, curve in enumerate(sweep.curves):
+    with _drawing(f"{key} by epoch", SMALL) as (chart, axes):
+        for curve in sweep.along(TEMPERATURE):
+            style = _style(sweep, curve)
             log = [entry for entry in curve.log if entry.get(key) is not None]
             epochs, values = [entry["epoch"] for entry in log], [entry[key] for entry in log]
-            axes.plot(epochs, values, "o-", color=colour(index), markersize=2, gid=f"run-{index}")
+            axes.plot(epochs, values, markersize=2, **style)
             if (kept := kept_entry(curve)) in log:
-                _ring(axes, kept["epoch"], kept[key], size=9, color=colour(index), gid=f"run-{index}")
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+                _ring(axes, kept["epoch"], kept[key], size=9, color=style["color"], gid=style["gid"])
+        _whole_ticks(axes)
+        _show_shares(axes, TRAINING[key])
     return chart
 
 
@@ -159,6 +172,25 @@ def _drawing(name: str, size: tuple[int, int]) -> Iterator[tuple[Chart, Axes]]:
     chart.drawing = re.sub(r' id="[a-z0-9.]+_\d+"', "", drawing).replace(' id="run-', ' data-run="')
 
 
+def _style(sweep: Sweep, curve: Curve) -> dict[str, Any]:
+    return {
+        "color": colour(sweep, curve),
+        "marker": MARKERS[curve.dial],
+        "gid": f"run-{sweep.curves.index(curve)}",
+    }
+
+
+def _whole_ticks(axes: Axes) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+
+
+def _show_shares(axes: Axes, words: Measure) -> None:
+    if words.style.endswith("%"):
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        # Shares that barely move must look so, and no tick may pass 100%.
+        axes.set_ylim(min(axes.get_ylim()[0], 0.9), 1.009)
+
+
 def _draw_trade_off(
     axes: Axes, sweep: Sweep, quality: Axis, diversity: Axis, chosen: Setting | None, intervals: bool
 ) -> None:
@@ -167,13 +199,15 @@ def _draw_trade_off(
 
     front = [setting.point for setting in frontier(sweep, quality, diversity)]
     axes.plot(*places(front), "o-", color=FRONTIER, lw=11, markersize=10, solid_capstyle="round")
-    for index, curve in enumerate(sweep.curves):
-        style: dict[str, Any] = {"color": colour(index), "gid": f"run-{index}"}
-        axes.plot(*places(curve.points), "o-", **style)
+    for curve in sweep.curves:
+        style = _style(sweep, curve)
+        # A straight line between two far points of a convex curve would invent a gain.
+        line = "-" if curve.dial == TEMPERATURE else (0, (3, 1.5)) if DIALS[curve.dial].smooth else ""
+        axes.plot(*places(curve.points), linestyle=line, **style)
         if intervals:
-            axes.plot(*_crosses(curve, quality, diversity), lw=0.8, **style)
+            axes.plot(*_crosses(curve, quality, diversity), lw=0.8, color=style["color"], gid=style["gid"])
         flawed = [point for point in curve.points if flaws(point, sweep.real)]
-        axes.plot(*places(flawed), "o", markerfacecolor="white", markersize=5.5, **style)
+        axes.plot(*places(flawed), markerfacecolor="white", markersize=5.5, linestyle="", **style)
     if quality.measures(sweep.real) and diversity.measures(sweep.real):
         axes.axvline(diversity.value(sweep.real), color=INK, lw=1.1, ls=(0, (4, 3)))
         axes.plot(*places([sweep.real]), "*", color=INK, markersize=17, markeredgecolor="white", zorder=4)
@@ -192,14 +226,17 @@ def _ring(axes: Axes, x: Any, y: float, size: float, color: str = INK, gid: str 
     )
 
 
-def _label_ends(axes: Axes, points: Sequence[Point], quality: Axis, diversity: Axis) -> None:
-    """Name the temperature at the top and at the bottom, where no line is in the way."""
-    top, bottom = max(points, key=quality.merit), min(points, key=quality.merit)
-    if top.temperature != bottom.temperature:
-        for point, offset, side in ((top, (12, 3), "left"), (bottom, (-12, -12), "right")):
+def _label_ends(axes: Axes, shown: Sequence[Setting], quality: Axis, diversity: Axis) -> None:
+    """Name the dial's position at the top and at the bottom, where no line is in the way."""
+    ends = [pick(shown, key=lambda setting: quality.merit(setting.point)) for pick in (max, min)]
+    labels = [f"{end.curve.dial} {end.point.position:g}" for end in ends]
+    if labels[0] != labels[1]:
+        for end, label, offset, side in zip(
+            ends, labels, ((12, 3), (-12, -12)), ("left", "right"), strict=True
+        ):
             axes.annotate(
-                f"temperature {point.temperature:g}",
-                (diversity.value(point), quality.value(point)),
+                label,
+                (diversity.value(end.point), quality.value(end.point)),
                 xytext=offset,
                 textcoords="offset points",
                 horizontalalignment=side,

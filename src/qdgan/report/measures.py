@@ -1,4 +1,4 @@
-"""Each metric in plain words."""
+"""Each metric, dial and figure of training in plain words."""
 
 import math
 from dataclasses import dataclass
@@ -81,6 +81,52 @@ MEASURES = {
     ),
     "lm-score": Measure(
         "Oddness", "How surprised a pretrained language model is by the generated texts.", LOWER
+    ),
+}
+
+# The figures of the training log that get a chart.
+TRAINING = {
+    "valid-nll": Measure(
+        "On texts held out", "How surprised the run is by real texts that it never saw.", LOWER
+    ),
+    "train-nll": Measure(
+        "On the training texts", "How surprised it is by the texts that it learns from.", LOWER
+    ),
+    "nll-oracle": MEASURES["nll-oracle"],
+    "discriminator-accuracy": Measure(
+        "Telling real from generated",
+        "How often the discriminator, the run's own judge, is right about which texts are real.",
+        "50% is guessing; near 100%, the generator fools it no more.",
+        ".1%",
+    ),
+    "reward-mean": Measure(
+        "Reward",
+        "How well the discriminator rates the generated texts. The judge learns too, so this can fall while "
+        "the texts improve.",
+        "",
+    ),
+    "reward-spread": Measure(
+        "Spread of the rewards", "How much the rewards differ.", "Near 0, they teach nothing."
+    ),
+    "entropy": Measure(
+        "Free choice", MEASURES["entropy"].meaning, "A steep fall is the start of a collapse."
+    ),
+}
+
+# What each dial of a sweep does.
+DIAL_WORDS = {
+    "temperature": Measure(
+        "Temperature", "Makes likely tokens likelier when low, and evens them out when high.", ""
+    ),
+    "top-k": Measure("Top-k", "Each token is drawn from only this many of the likeliest.", ""),
+    "top-p": Measure(
+        "Top-p",
+        "Each token is drawn from the likeliest few that together hold this share of the probability.",
+        "",
+    ),
+    "beams": Measure("Beams", "This many drafts grow side by side, and the likeliest survive each step.", ""),
+    "accept": Measure(
+        "Share accepted", "Only this share of the texts is kept: those that the run finds likeliest.", ""
     ),
 }
 

@@ -1,15 +1,29 @@
 """report.html: what goes on the page. `templates/` says how it looks."""
 
 from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from qdgan.evaluation import frontier
 from qdgan.evaluation.curves import Sweep
+from qdgan.evaluation.dials import DIALS, TEMPERATURE
 from qdgan.report import charts
-from qdgan.report.measures import measure
+from qdgan.report.measures import DIAL_WORDS, TRAINING, Measure, measure
 
-TRAINING_FIGURES = ("valid-nll", "train-nll")
+# Only a run that trains against a second network logs one of these.
+ADVERSARIAL = ("discriminator-accuracy", "discriminator-loss", "reward-mean", "mediator-nll", "collapsed")
+
+
+@dataclass(frozen=True)
+class Panel:
+    """What the page shows while one dial is picked."""
+
+    words: Measure
+    positions: list[float]  # the safest first
+    first: float  # where the slider starts
+    by_metric: dict[str, charts.Chart]
 
 
 def render_page(sweep: Sweep) -> str:
@@ -18,7 +32,7 @@ def render_page(sweep: Sweep) -> str:
     settings = frontier.settings(sweep)
     metrics = frontier.metric_names(sweep)
     axes = frontier.trade_off(sweep)
-    temperatures = sorted({setting.point.temperature or 0 for setting in settings})
+    runs = sweep.along(TEMPERATURE)
     environment = Environment(
         loader=PackageLoader("qdgan.report"),
         autoescape=True,
@@ -32,27 +46,44 @@ def render_page(sweep: Sweep) -> str:
         chosen=chosen,
         metrics=metrics,
         axes=axes,
-        temperatures=temperatures,
-        first_temperature=chosen.point.temperature if chosen else min(temperatures, key=lambda t: abs(t - 1)),
+        panels={dial: _panel(sweep, dial, metrics, chosen) for dial in sweep.dials},
+        first_dial=chosen.curve.dial if chosen else TEMPERATURE,
+        runs=runs,
+        adversarial=any(key in entry for run in runs for entry in run.log for key in ADVERSARIAL),
         front=frontier.frontier(sweep, *axes) if axes else [],
         any_flawed=any(frontier.flaws(setting.point, sweep.real) for setting in settings),
         trade_off=charts.trade_off_charts(sweep, *axes, chosen) if axes else [],
-        by_temperature={
-            metric: charts.temperature_chart(sweep, metric, chosen)
-            for metric in metrics
-            if len(temperatures) > 1
-        },
-        by_epoch={
-            key: charts.training_chart(sweep, key)
-            for key in TRAINING_FIGURES
-            if any(entry.get(key) is not None for curve in sweep.curves for entry in curve.log)
-        },
+        by_epoch=[
+            (key, words, charts.training_chart(sweep, key))
+            for key, words in TRAINING.items()
+            if any(entry.get(key) is not None for run in runs for entry in run.log)
+        ],
         signatures=_signatures(sweep),
-        colour=charts.colour,
+        colour=partial(charts.colour, sweep),
         kept_entry=charts.kept_entry,
+        collapse=lambda run: run.log[-1].get("collapsed") if run.log else None,
         flaws=frontier.flaws,
         measure=measure,
     )
+
+
+def _panel(sweep: Sweep, dial: str, metrics: list[str], chosen: frontier.Setting | None) -> Panel:
+    points = [point for curve in sweep.along(dial) for point in curve.points]
+    positions = sorted({point.position or 0 for point in points}, reverse=DIALS[dial].higher_is_safer)
+    if chosen and chosen.curve.dial == dial:
+        first = chosen.point.position or 0
+    else:
+        first = (
+            min(positions, key=lambda t: abs(t - 1))
+            if dial == TEMPERATURE
+            else positions[len(positions) // 2]
+        )
+    by_metric = {
+        metric: charts.dial_chart(sweep, dial, metric, chosen)
+        for metric in metrics
+        if len({point.position for point in points if metric in point.scores}) > 1
+    }
+    return Panel(DIAL_WORDS[dial], positions, first, by_metric)
 
 
 def _signatures(sweep: Sweep) -> dict[str, dict[str, list[str]]]:

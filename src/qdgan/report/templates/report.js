@@ -1,20 +1,29 @@
 const all = (selector) => document.querySelectorAll(selector);
-const dial = document.getElementById("temperature");
-const temperatures = dial.dataset.temperatures.split(" ");
 
-function showSamples() {
-  const temperature = temperatures[dial.value];
-  document.querySelector("output").textContent = temperature;
-  dial.setAttribute("aria-valuetext", temperature);
-  for (const card of all("article[data-step]")) card.hidden = card.dataset.step !== dial.value;
+function showSamples(slider) {
+  const position = slider.dataset.positions.split(" ")[slider.value];
+  const panel = slider.closest("[data-panel]");
+  panel.querySelector("output").textContent = position;
+  slider.setAttribute("aria-valuetext", position);
+  for (const card of panel.querySelectorAll("[data-step]")) card.hidden = card.dataset.step !== slider.value;
 }
-dial.addEventListener("input", showSamples);
-showSamples();
+for (const slider of all("[data-positions]")) {
+  slider.addEventListener("input", () => showSamples(slider));
+  showSamples(slider);
+}
+
+function showDial(dial) {
+  for (const panel of all("[data-panel]")) panel.hidden = panel.dataset.panel !== dial;
+  for (const tab of all("[data-show]")) tab.setAttribute("aria-pressed", tab.dataset.show === dial);
+}
+for (const tab of all("[data-show]")) tab.addEventListener("click", () => showDial(tab.dataset.show));
 
 for (const spot of all(".spot")) {
   spot.addEventListener("click", () => {
-    dial.value = spot.dataset.step;
-    showSamples();
+    const slider = document.getElementById(spot.dataset.dial);
+    slider.value = spot.dataset.step;
+    showDial(spot.dataset.dial);
+    showSamples(slider);
     document.getElementById("samples").scrollIntoView();
   });
 }

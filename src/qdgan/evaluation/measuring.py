@@ -1,19 +1,18 @@
-"""Measure runs over a range of temperatures."""
+"""Measure runs along each dial."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from statistics import mean
 
-from qdgan.decoding.options import Decoding, Sampling
+from qdgan.decoding.options import Sampling
 from qdgan.errors import InputError, suggest
 from qdgan.evaluation.curves import Curve, Sweep
+from qdgan.evaluation.dials import Grids
 from qdgan.evaluation.yardstick import NEED_ORACLE, OF_SAMPLES, OF_TEST_TEXTS, Yardstick
 from qdgan.metrics import References, check_metrics, needs_pairs, score
 from qdgan.progress import progress
 from qdgan.runs import Run
 
-# The curves are convex, so straight lines between points further apart would invent a gain.
-TEMPERATURES = tuple(step / 20 for step in range(10, 27))
-MOST_TEMPERATURES = 200
 MOST_SAMPLES = 1_000_000
 USUAL_SAMPLES = 5000
 FEWEST_WORDS = 3  # on average; shorter texts, such as names, are compared by their characters
@@ -21,7 +20,7 @@ FEWEST_WORDS = 3  # on average; shorter texts, such as names, are compared by th
 
 def measure(
     runs: Sequence[Run],
-    temperatures: Sequence[float] | None = None,
+    grids: Grids,
     metrics: Sequence[str] | None = None,
     n: int | None = None,
     seed: int = 0,
@@ -37,32 +36,38 @@ def measure(
             )
     # Self-BLEU rises with the number of texts, so by default there are as many samples as real texts.
     n = max(2, min(USUAL_SAMPLES, len(held_out.valid))) if n is None else n
-    temperatures = _checked_temperatures(TEMPERATURES if temperatures is None else temperatures, n, seed)
+    if not 2 <= n <= MOST_SAMPLES:
+        raise InputError(f"n cannot be {n}. Choose from 2 to {MOST_SAMPLES:,} samples.")
+    Sampling.check({"n": n, "seed": seed})
     references = References(held_out.test)
     words = score(held_out.test, metrics=["length"])["length"].value
     tokenizer = "whitespace" if synthetic else "words" if words >= FEWEST_WORDS else "characters"
     if metrics is None:
-        metrics = _default_metrics(
-            synthetic, words if tokenizer == "words" else mean(map(len, held_out.test))
-        )
+        length = words if tokenizer == "words" else mean(map(len, held_out.test))
+        metrics = _default_metrics(synthetic, length, "beams" in grids)
     of_texts = _check_metrics(metrics, models, synthetic)
 
+    temperatures = sorted({decoding.temperature for grid in grids.values() for decoding in grid.values()})
     yardsticks = [Yardstick(run, references, temperatures, metrics, tokenizer, models) for run in runs]
     logs = [run.folder.read_log() for run in runs]
     real, curves, notes = yardsticks[0].real(n), [], []
-    with progress(len(runs) * len(temperatures), "Sweeping", "points") as bar:
-        for name, run, yardstick, log in zip(names, runs, yardsticks, logs, strict=True):
-            points, cut = [], 0
-            for temperature in temperatures:
-                point, cut_here = yardstick.generated(n, temperature, seed)
-                points.append(point)
-                cut += cut_here
-                bar.update()
-            curves.append(Curve(name, run.settings["method"], run.settings.get("pi"), points, log))
-            if cut:
-                limit, total = run.generator.shape.longest, n * len(points)
-                notes.append(f"{cut:,} of the {total:,} samples of '{name}' were cut at {limit} tokens.")
+    cuts, each = dict.fromkeys(names, 0), sum(map(len, grids.values()))
+    with progress(len(runs) * each, "Sweeping", "points") as bar:
+        for dial, grid in grids.items():
+            for name, run, yardstick, log in zip(names, runs, yardsticks, logs, strict=True):
+                points = []
+                for position, decoding in grid.items():
+                    point, cut = yardstick.generated(n, decoding, position, seed)
+                    points.append(point)
+                    cuts[name] += cut
+                    bar.update()
+                curves.append(Curve(name, run.settings["method"], run.settings.get("pi"), points, log, dial))
 
+    for (name, cut), run in zip(cuts.items(), runs, strict=True):
+        if cut:
+            limit = run.generator.shape.longest
+            notes.append(f"{cut:,} of the {n * each:,} samples of '{name}' were cut at {limit} tokens.")
+    notes += _gaps(curves, metrics)
     if real.count < n:
         notes.append(
             f"Real text is scored on {real.count:,} texts and each run on {n:,}. More texts repeat each "
@@ -85,19 +90,27 @@ def _names(runs: Sequence[Run]) -> list[str]:
     return [run.name if names.count(run.name) == 1 else str(run.path) for run in runs]
 
 
-def _checked_temperatures(temperatures: Sequence[float], n: int, seed: int) -> list[float]:
-    if not 1 <= len(temperatures) <= MOST_TEMPERATURES:
-        raise InputError(f"Give from 1 to {MOST_TEMPERATURES} temperatures, such as 0.7,1.0.")
-    if not 2 <= n <= MOST_SAMPLES:
-        raise InputError(f"n cannot be {n}. Choose from 2 to {MOST_SAMPLES:,} samples.")
-    Sampling.check({"n": n, "seed": seed})
-    return sorted({Decoding.check({"temperature": t}).temperature for t in temperatures})
+def _gaps(curves: Sequence[Curve], metrics: Sequence[str]) -> Iterator[str]:
+    """Why some figures are missing."""
+    for beams, reason in (
+        (False, "these rule out some texts, and one such test text makes the figure infinite"),
+        (True, "the probability that the search writes a given text cannot be computed"),
+    ):
+        if lacking := [
+            (curve.dial, metric)
+            for curve, metric in product(curves, metrics)
+            if (curve.dial == "beams") == beams and any(metric not in point.scores for point in curve.points)
+        ]:
+            dials, names = (", ".join(dict.fromkeys(part)) for part in zip(*lacking, strict=True))
+            yield f"Left empty under {dials}: {names}, because {reason}."
 
 
-def _default_metrics(synthetic: bool, length: float) -> list[str]:
+def _default_metrics(synthetic: bool, length: float, beams: bool) -> list[str]:
     guards = ["unique", "novelty", "length"]
     if synthetic:
-        return ["nll-oracle", "nll-test", "entropy", "forward-kl", "reverse-kl", *guards]
+        # No likelihood measures the diversity of beam search.
+        of_texts = ["self-bleu-3"] if beams else []
+        return ["nll-oracle", "nll-test", "entropy", "forward-kl", "reverse-kl", *of_texts, *guards]
     order = 5 if length >= 8 else 3  # a text shorter than the order has no such n-grams
     return [f"bleu-{order}", f"self-bleu-{order}", "nll-test", "entropy", *guards]
 
