@@ -11,6 +11,7 @@ import argparse
 import os
 import resource
 import sys
+from collections import deque
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from multiprocessing import get_context
@@ -41,7 +42,7 @@ def ours(method, data):
     batch = Batch.of(trainer.job.train, np.arange(BATCH), trainer.device)
 
     def seconds(updates):
-        return timed(lambda: learner.take(updates, 1.0, {})).seconds
+        return timed(lambda: deque(learner.take(updates), maxlen=0)).seconds
 
     seconds(objective.generator_updates(batch)), seconds(objective.discriminator_updates(3))  # loads kernels
     return seconds(objective.generator_updates(batch)), seconds(objective.discriminator_updates(UPDATES))
@@ -88,7 +89,9 @@ def race(method, data, checkout):
     for share, *seconds in zip(("generator", "discriminator"), own, peer, strict=True):
         report(f"  the {share}'s share", "TextGAN-PyTorch", *seconds)
     verdict = "met" if memory < 4 else "MISSED"
-    print(f"  peak memory: qdgan {memory:.2f} GB, TextGAN-PyTorch {peers_memory:.2f} GB  target 4 GB {verdict}")
+    print(
+        f"  peak memory: qdgan {memory:.2f} GB, TextGAN-PyTorch {peers_memory:.2f} GB  target 4 GB {verdict}"
+    )
     return met and memory < 4
 
 

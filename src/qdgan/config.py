@@ -91,4 +91,4 @@ class Settings(Checked):
 
     def complete(self, mle: "Settings", batches: int, length: float) -> Self:
         """Every choice made, given MLE's, the batches that the data fill, and the mean tokens in a text."""
-        return self.fill(**mle.model_dump())
+        return self.fill(**mle.model_dump(exclude={"method"}))

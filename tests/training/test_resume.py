@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 
 import pytest
-import safetensors.torch
 import torch
 
 import qdgan
@@ -19,19 +18,12 @@ from qdgan.training.learner import Learner
 OPTIONS = {"hidden": 8, "epochs": 2, "batch_size": 20, "dropout": 0.2}
 
 
-def outcome(path):
-    """All that a run learnt: its kept weights, its last state, and its log but for the times."""
-    tensors = [safetensors.torch.load_file(path / f"{name}.safetensors") for name in ("weights", "state")]
-    log = [entry | {"seconds": 0} for entry in qdgan.load(path).folder.read_log()]
-    return [{name: tensor.tolist() for name, tensor in part.items()} for part in tensors], log
-
-
 class Killed(BaseException):
     pass
 
 
 @pytest.mark.parametrize("model", ["lstm", "transformer"])
-def test_a_kill_before_any_write_resumes_to_the_same_run(texts, tmp_path, monkeypatch, model):
+def test_a_kill_before_any_write_resumes_to_the_same_run(texts, tmp_path, outcome, monkeypatch, model):
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", -1)  # a checkpoint at every step
     data, options, replace = texts[:70], OPTIONS | {"model": model}, Path.replace
     expected = outcome(qdgan.train(data, tmp_path / "whole", **options).path)
@@ -64,7 +56,7 @@ def interrupt_at(step, monkeypatch):
     monkeypatch.setattr(Learner, "learn", interrupted)
 
 
-def test_ctrl_c_saves_and_resuming_needs_no_options(texts, tmp_path, monkeypatch, capsys):
+def test_ctrl_c_saves_and_resuming_needs_no_options(texts, tmp_path, outcome, monkeypatch, capsys):
     expected = outcome(qdgan.train(texts, tmp_path / "whole", **OPTIONS).path)
     interrupt_at(4, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
@@ -74,7 +66,7 @@ def test_ctrl_c_saves_and_resuming_needs_no_options(texts, tmp_path, monkeypatch
     assert "Resuming at step 5 " in capsys.readouterr().err
 
 
-def test_a_killed_process_resumes_to_the_same_run(texts, tmp_path):
+def test_a_killed_process_resumes_to_the_same_run(texts, tmp_path, outcome):
     data, out = tmp_path / "texts.txt", tmp_path / "run"
     data.write_text("\n".join(texts), encoding="utf-8")
     command = [sys.executable, "-m", "qdgan", "train", data, "--out", out, "--hidden", "8", "--epochs", "40"]
@@ -106,7 +98,7 @@ class WithCritic(MLE):
         yield from super().updates(batch)
 
 
-def test_a_new_objective_is_trained_resumed_and_swept_once_registered(texts, tmp_path, monkeypatch):
+def test_a_new_objective_is_trained_resumed_and_swept_once_registered(texts, tmp_path, outcome, monkeypatch):
     monkeypatch.setitem(OBJECTIVES, "critic", WithCritic)
     options = OPTIONS | {"method": "critic", "critic_size": 5}
     run = qdgan.train(texts, tmp_path / "whole", **options)

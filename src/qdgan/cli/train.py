@@ -35,7 +35,9 @@ class Train(click.Command):
         if "--method" in words or not helping:
             from qdgan.objectives import OBJECTIVES
 
-            methods = [OBJECTIVES[word] for word in words if word in OBJECTIVES] if helping else OBJECTIVES.values()
+            methods = (
+                [OBJECTIVES[word] for word in words if word in OBJECTIVES] if helping else OBJECTIVES.values()
+            )
             ctx.obj = {k: v for method in methods for k, v in method.settings_class.model_fields.items()}
         return super().parse_args(ctx, args)
 

@@ -1,4 +1,4 @@
-"""What the compiled CPU kernels share. NumPy has no bfloat16, so such tensors arrive as their bits, in uint16."""
+"""What the compiled CPU kernels share. NumPy has no bfloat16, so such tensors arrive as uint16 bits."""
 
 from collections.abc import Callable
 from typing import Any
@@ -19,7 +19,7 @@ _threads = torch.get_num_threads()
 numba.get_num_threads()
 torch.set_num_threads(_threads)
 
-inline = njit(fastmath=True, forceinline=True)
+inline = njit(fastmath=True, forceinline=True, _nrt=False)  # no reference counts on the rows
 # Give each row's work a function of its own: in the body of a `prange`, Numba drops some stores as dead code.
 kernel = njit(fastmath=True, parallel=True, cache=True, nogil=True)
 

@@ -32,14 +32,16 @@ class Convolutions(nn.Module):
         return (self.last(embedded, mask.size(1)) * mask[..., None]).max(1).values
 
     def last(self, embedded: Tensor, steps: int) -> Tensor:
-        """The responses to the windows that end at each of the last `steps` places: [texts, steps, filters]."""
+        """The responses to the windows that end at the last `steps` places: [texts, steps, filters]."""
         parts = []
         for (width, kernel), bias in zip(self.kernels(self.weight), self.biases(), strict=True):
             read = embedded[:, -(steps + width - 1) :]
             if read.size(1) < width:
                 parts.append(bias.new_zeros(len(read), steps, len(bias), dtype=precision(bias)))
             else:
-                responses = F.linear(_windows(read, width), kernel, bias).relu()
+                responses = (
+                    F.linear(_windows(read, width), kernel, bias).relu().view(len(read), -1, len(bias))
+                )
                 parts.append(F.pad(responses, (0, 0, steps - responses.size(1), 0)))
         return torch.cat(parts, dim=2)
 
@@ -55,8 +57,9 @@ class Convolutions(nn.Module):
 
 
 def _windows(embedded: Tensor, width: int) -> Tensor:
-    """[texts, windows, width x size]."""
-    return embedded.flatten(1).unfold(1, width * embedded.size(2), embedded.size(2)).contiguous()
+    """[texts x windows, width x size]."""
+    size = embedded.size(2)
+    return embedded.flatten(1).unfold(1, width * size, size).flatten(0, 1).contiguous()
 
 
 class _Maxima(torch.autograd.Function):
@@ -69,7 +72,7 @@ class _Maxima(torch.autograd.Function):
         inputs = embedded.to(precision(embedded))
         for width, kernel in layer.kernels(weight.to(inputs.dtype)):
             if width <= inputs.size(1):
-                responses = product(_windows(inputs, width), kernel.T)
+                responses = product(_windows(inputs, width), kernel.T).view(len(inputs), -1, len(kernel))
                 convolutions_cpu.pool(responses, lengths, width, first, maxima, places)
             first += len(kernel)
         ctx.save_for_backward(embedded, weight, places)

@@ -41,18 +41,16 @@ def _add(target: Array, source: Array, scale: float) -> None:
 @inline
 def _filter_gradient(d_kernel: Array, inputs: Array, offsets: Array, slopes: Array) -> None:
     d_kernel[:] = 0
-    for i in range(len(inputs)):
+    for i in range(len(slopes)):
         if slopes[i] != 0:
-            _add(d_kernel, inputs[i, offsets[i] : offsets[i] + len(d_kernel)], slopes[i])
+            _add(d_kernel, inputs[offsets[i] : offsets[i] + len(d_kernel)], slopes[i])
 
 
 @inline
-def _input_gradients(d_inputs: Array, weight: Array, starts: Array, offsets: Array, slopes: Array) -> None:
-    for f in range(len(slopes)):
-        kernel = weight[starts[f] : starts[f + 1]]
-        for i in range(len(d_inputs)):
-            if slopes[f, i] != 0:
-                _add(d_inputs[i, offsets[f, i] : offsets[f, i] + len(kernel)], kernel, slopes[f, i])
+def _input_gradient(d_inputs: Array, kernel: Array, offsets: Array, slopes: Array) -> None:
+    for i in range(len(slopes)):
+        if slopes[i] != 0:
+            _add(d_inputs[offsets[i] : offsets[i] + len(kernel)], kernel, slopes[i])
 
 
 @kernel
@@ -65,13 +63,14 @@ def _gradients(
     d_inputs: Array,
     d_weight: Array,
 ) -> None:
-    tasks = -(-len(inputs) // TEXTS_A_TASK)
+    tasks = -(-slopes.shape[1] // TEXTS_A_TASK)
     for task in prange(tasks):
-        rows = slice(task * TEXTS_A_TASK, (task + 1) * TEXTS_A_TASK)
-        _input_gradients(d_inputs[rows], weight, starts, offsets[:, rows], slopes[:, rows])
-        # In turns, since filters come in the order of their widths.
-        for f in range(task, len(slopes), tasks):
-            _filter_gradient(d_weight[starts[f] : starts[f + 1]], inputs, offsets[f], slopes[f])
+        first, last = task * TEXTS_A_TASK, (task + 1) * TEXTS_A_TASK
+        for f in range(len(slopes)):
+            low, high = starts[f], starts[f + 1]
+            _input_gradient(d_inputs, weight[low:high], offsets[f, first:last], slopes[f, first:last])
+            if f % tasks == task:  # in turns, since wide filters lie together
+                _filter_gradient(d_weight[low:high], inputs, offsets[f], slopes[f])
 
 
 def pool(responses: Tensor, lengths: Tensor, width: int, first: int, maxima: Tensor, places: Tensor) -> None:
@@ -85,7 +84,8 @@ def gradients(
     """Of `embedded` and `weight`. `upstream` must be 0 where a text has no window."""
     size, (widths, counts) = embedded.size(2), zip(*groups, strict=True)
     starts = np.concatenate([[0], np.repeat(widths, counts).cumsum() * size])
-    offsets, slopes = (places * size).T.contiguous(), upstream.T.contiguous()
+    firsts = torch.arange(len(embedded))[:, None] * embedded.size(1)
+    offsets, slopes = ((firsts + places) * size).T.contiguous(), upstream.T.contiguous()  # [filters, texts]
     d_embedded, d_weight = torch.zeros_like(embedded), torch.empty_like(weight)
-    run(_gradients, embedded.flatten(1), weight, starts, offsets, slopes, d_embedded.flatten(1), d_weight)
+    run(_gradients, embedded.flatten(), weight, starts, offsets, slopes, d_embedded.flatten(), d_weight)
     return d_embedded, d_weight

@@ -73,7 +73,7 @@ class LeakGenerator(LSTM):
         return features, (*after, output, cell, goals[:, inputs.size(1) :], recent, maxima)
 
     def leaks_and_goals(self, texts: Batch) -> tuple[Tensor, Tensor]:
-        """The features of the first 0, 1, 2, ... tokens, and the goals set there: [texts, steps + 1, size]."""
+        """The features of the first 0, 1, 2, ... tokens, and the goals there: [texts, steps + 1, size]."""
         *_, output, cell, _, recent, maxima = self.start(len(texts.tokens))
         embedded = self.discriminator.embedding(F.pad(texts.tokens, (1, 0), value=START))
         leaked, _, _ = self._read(embedded, recent, maxima)
@@ -81,7 +81,7 @@ class LeakGenerator(LSTM):
 
     @torch.no_grad()
     def _read(self, embedded: Tensor, recent: Tensor, maxima: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The discriminator's features of each longer prefix. Only windows that end in a new token are read."""
+        """The discriminator's features of each longer prefix. Only the new windows are read."""
         tokens, steps = torch.cat([recent, embedded], dim=1), embedded.size(1)
         # The oldest input is the start token or too old for any window.
         latest = self.discriminator.convolutions.last(tokens[:, 1:], steps)

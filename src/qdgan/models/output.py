@@ -17,6 +17,7 @@ from qdgan.models.products import precision, product
 
 # On the CPU a block stays in cache; elsewhere it is large enough to fill the device.
 CPU_BLOCK_BYTES, DEVICE_BLOCK_BYTES = 16 << 20, 128 << 20
+CPU_DRAW_BYTES = 4 << 20  # the allocator recycles these; larger ones cost it page faults
 # The CPU's matrix products are compiled for each shape that they meet, so rows come in multiples.
 ROW_MULTIPLE = 32
 IMPOSSIBLE = -1e30
@@ -67,7 +68,7 @@ class OutputLayer(nn.Module):
         features = _padded((features.float() / temperature).to(weight.dtype))
         drawn = [
             _operations(bias).draw(product(features[rows], weight), bias, uniforms[rows])
-            for rows in _blocks(features, weight)
+            for rows in _blocks(features, weight, CPU_DRAW_BYTES)
         ]
         tokens, log_probs = (torch.cat(parts)[:count] for parts in zip(*drawn, strict=True))
         return tokens, log_probs
@@ -104,9 +105,9 @@ def _normalised(features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor)
     return *_operations(block).normalise(block, bias, targets), block
 
 
-def _blocks(features: Tensor, weight: Tensor) -> list[slice]:
+def _blocks(features: Tensor, weight: Tensor, cpu_bytes: int = CPU_BLOCK_BYTES) -> list[slice]:
     """Rows whose logits fit in a block. Only the first slice may be short, since the last is kept."""
-    room = (CPU_BLOCK_BYTES if features.is_cpu else DEVICE_BLOCK_BYTES) // weight[0].nbytes
+    room = (cpu_bytes if features.is_cpu else DEVICE_BLOCK_BYTES) // weight[0].nbytes
     size = max(4, room // ROW_MULTIPLE) * ROW_MULTIPLE
     return [slice(max(0, end - size), end) for end in range(len(features), 0, -size)][::-1]
 

@@ -1,4 +1,4 @@
-"""The row operations of `softmax`, compiled for the CPU: each reads a block of logits while it is in cache."""
+"""The row operations of `softmax`, compiled for the CPU: each reads its logits while they are in cache."""
 
 from typing import Any
 

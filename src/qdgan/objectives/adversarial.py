@@ -17,7 +17,7 @@ from qdgan.data.tokens import Indices, Tokens
 from qdgan.decoding.sampling import sample
 from qdgan.models import Generator
 from qdgan.models.discriminators import CNN, Discriminator, Encoder
-from qdgan.objectives.objective import Objective, Rates, Update, dropping, preparing, seeded_by_torch
+from qdgan.objectives.objective import Objective, Rates, Update, dropping, seeded_by_torch
 
 POOL = 10_000  # samples drawn at once for the discriminator
 
@@ -36,7 +36,7 @@ class AdversarialSettings(Settings):
     rounds: int = from_data("Generator updates in an epoch.", ge=1, le=100_000)
 
     discriminator: Literal["cnn", "transformer"] = Field("cnn", description="The kind of discriminator.")
-    discriminator_size: int = Field(32, description="The size of its embeddings.", ge=1, le=1024)
+    discriminator_size: int = Field(64, description="The size of its embeddings.", ge=1, le=1024)
     discriminator_layers: int = Field(1, description="The Transformer's depth.", ge=1, le=12)
     widths: Sizes = Field([1, 2, 3], description="The CNN's widths, in tokens.")
     filters: Sizes = Field([64, 128, 64], description="How many filters it has of each width.")
@@ -44,9 +44,10 @@ class AdversarialSettings(Settings):
         "separate", description="Whether its highway layer's gate and transform have a matrix each."
     )
     discriminator_dropout: float = Field(0.25, description="Dropout on its features.", ge=0, le=0.95)
-    discriminator_learning_rate: float = Field(1e-3, description="Its learning rate.", ge=0)
     discriminator_start: int = from_data("Its updates before the first round.", ge=0, le=10**7)
-    discriminator_steps: int = Field(4, description="Its updates in each round.", ge=0, le=10**6)
+    discriminator_start_rate: float = Field(1e-3, description="Its learning rate in those.", gt=0)
+    discriminator_learning_rate: float = Field(1e-4, description="Its learning rate in the rounds.", ge=0)
+    discriminator_steps: int = Field(1, description="Its updates in each round.", ge=0, le=10**6)
     reuse: int = Field(1, description="How often it sees each sample.", ge=1, le=100)
 
     @model_validator(mode="after")
@@ -68,9 +69,9 @@ class AdversarialSettings(Settings):
             pretrain_learning_rate=mle.learning_rate,
             epochs=10,
             patience=0,
-            learning_rate=mle.learning_rate / 10,
-            rounds=min(100, batches),
-            discriminator_start=min(1000, 4 * batches),
+            learning_rate=mle.learning_rate / 20,
+            rounds=min(30, batches),
+            discriminator_start=min(2000, 13 * batches),
         )
         return super(AdversarialSettings, own).complete(mle, batches, length)
 
@@ -96,9 +97,12 @@ class Adversarial(Objective):
 
     def networks(self) -> dict[nn.Module, Rates]:
         # No weight decay: without a signal from the discriminator, the generator should stay as it is.
+        settings = self.settings
         return {
-            self.generator: Rates(self.settings.learning_rate),
-            self.discriminator: Rates(self.settings.discriminator_learning_rate),
+            self.generator: Rates(settings.learning_rate),
+            self.discriminator: Rates(
+                settings.discriminator_learning_rate, 0, settings.discriminator_start_rate
+            ),
         }
 
     def epoch(self, rng: np.random.Generator) -> list[Indices]:
@@ -115,8 +119,6 @@ class Adversarial(Objective):
         """The generator's part of a round. `batch` holds real texts."""
 
     def updates(self, batch: Batch) -> Iterator[Update]:
-        if self.step == 0:
-            yield from preparing(self.preparation(), "Training the discriminator")
         yield from self.generator_updates(batch)
         yield from self.discriminator_updates(self.settings.discriminator_steps)
 

@@ -20,7 +20,7 @@ from qdgan.data.batching import Batch
 from qdgan.data.tokens import Tokens
 from qdgan.decoding.sampling import sample
 from qdgan.models import Generator, build
-from qdgan.objectives.objective import Objective, Update, dropping, preparing, seeded_by_torch
+from qdgan.objectives.objective import Objective, Update, dropping, seeded_by_torch
 
 LOGITS_AT_ONCE = 1 << 21
 
@@ -63,8 +63,6 @@ class CoT(Objective):
 
     def updates(self, batch: Batch) -> Iterator[Update]:
         count = len(batch.tokens)
-        if self.step == 0:
-            yield from preparing(self._preparation(count), "Training the mediator")
         # One draw serves both: the generator has not changed in between.
         texts = self._sample(count)
         yield self._mediate(batch, texts)
@@ -79,7 +77,8 @@ class CoT(Objective):
         loss = nll / (len(texts.tokens) * self.train_tokens.mean_length)
         return Update(self.mediator, loss, {"mediator-nll": (nll, texts.mask.sum())})
 
-    def _preparation(self, count: int) -> Iterator[Update]:
+    def preparation(self) -> Iterator[Update]:
+        count = self.settings.batch_size
         for _ in range(self.settings.mediator_start):
             rows = seeded_by_torch().integers(len(self.train_tokens), size=count)
             yield self._mediate(Batch.of(self.train_tokens, rows, self.generator.device), self._sample(count))

@@ -5,6 +5,9 @@ With blocks of c tokens, goals g, and Q the roll-outs' value of a token's block,
     manager:  maximise Q_t cos(f_t+c - f_t, g_t)
     worker:   REINFORCE with the reward Q_t r_t, where r_t = 1/c Σ_i=1..c cos(f_t - f_t-i, g_t-i)
 
+Less a baseline, the worker's reward is (Q - mean Q) r + mean Q (r - mean r). The second part pays for being
+predictable whatever the discriminator says, so it has a weight; the paper's is 1.
+
 Every few rounds both learn from real texts instead: the worker by MLE, and the manager with Q = 1.
 """
 
@@ -75,13 +78,14 @@ class LeakGANSettings(AdversarialSettings):
     block: int = Field(
         4, description="Tokens that share roll-outs, and goals that are summed.", ge=1, le=2048
     )
-    goal_size: int = from_data("The size to which goals are projected.", ge=2, le=64)
+    goal_size: int = Field(4, description="The size to which goals are projected.", ge=2, le=64)
+    intrinsic_weight: float = Field(0.0, description="Of following the goals for their own sake.", ge=0)
+    manager_start: int = from_data("The manager's updates before the first round.", ge=0, le=10**7)
     mle_every: int = Field(15, description="Rounds between spells of MLE; 0 has none.", ge=0)
     mle_steps: int = Field(2, description="Batches of real texts in each spell.", ge=1, le=10**6)
 
     def complete(self, mle: Settings, batches: int, length: float) -> Self:
-        # The output layer has goal size x hidden rows, and takes most of the time.
-        own = self.fill(goal_size=min(16, max(2, 512 // mle.hidden)))
+        own = self.fill(manager_start=min(100, batches), learning_rate=mle.learning_rate / 200)
         return super(LeakGANSettings, own).complete(mle, batches, length)
 
 
@@ -110,7 +114,7 @@ class LeakGAN(Adversarial):
     def preparation(self) -> Iterator[Update]:
         """The MLE start has no manager. It learns to foresee the features once they mean something."""
         yield from super().preparation()
-        for batch in self._real(self.settings.discriminator_start // 4):
+        for batch in self._real(self.settings.manager_start):
             yield self._imitate(batch)
 
     def generator_updates(self, batch: Batch) -> Iterator[Update]:
@@ -129,8 +133,10 @@ class LeakGAN(Adversarial):
         leaked, goals = generator.leaks_and_goals(texts)
         intrinsic = intrinsic_rewards(leaked, goals, block)
         figures = reward_figures(values[:, -1]) | {"intrinsic-reward": intrinsic[texts.mask].mean()}
-        loss = policy_gradient(generator, texts, less_the_others(q * intrinsic, texts.mask))
-        yield Update(self.worker, loss, figures)
+        lead = less_the_others(q, texts.mask)
+        own_sake = (q - lead) * less_the_others(intrinsic, texts.mask)
+        advantages = lead * intrinsic + settings.intrinsic_weight * own_sake
+        yield Update(self.worker, policy_gradient(generator, texts, advantages), figures)
         yield Update(generator.manager, -(q * goals_met(leaked, goals, texts, block)).sum() / len(q), {})
 
     def _imitate(self, real: Batch) -> Update:

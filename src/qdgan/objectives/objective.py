@@ -13,7 +13,6 @@ from qdgan.config import Settings
 from qdgan.data.batching import Batch, shuffled_batches
 from qdgan.data.tokens import Indices, Tokens
 from qdgan.models import Generator, Shape
-from qdgan.progress import progress
 
 
 class Update(NamedTuple):
@@ -28,6 +27,7 @@ class Update(NamedTuple):
 class Rates(NamedTuple):
     learning_rate: float
     weight_decay: float = 0.0
+    in_preparation: float | None = None  # the learning rate there, if it differs
 
 
 class Objective(nn.Module, ABC):
@@ -54,12 +54,16 @@ class Objective(nn.Module, ABC):
         """The training texts of each step. Every epoch has as many steps."""
         return shuffled_batches(self.train_tokens, self.settings.batch_size, rng)
 
+    def preparation(self) -> Iterator[Update]:
+        """Updates before the first step, outside the schedule of learning rates."""
+        return iter(())
+
     @abstractmethod
     def updates(self, batch: Batch) -> Iterator[Update]:
         """Learn from a batch of real texts. The loop takes each step before it asks for the next."""
 
     def judge(self, batches: Iterable[Batch]) -> dict[str, float]:
-        """Figures on the validation texts. The weights with the lowest `valid-loss` are kept, else the last."""
+        """Figures on the validation texts. The epoch with the lowest `valid-loss` is kept, else the last."""
         sums = [torch.stack([-self.generator.log_probs(b).sum(), b.mask.sum()]) for b in batches]
         nll, count = torch.stack(sums).cpu().double().sum(0).tolist()
         return {"valid-nll": nll / count}
@@ -74,14 +78,6 @@ def dropping(network: nn.Module, on: bool = True) -> Iterator[None]:
         yield
     finally:
         network.train(before)
-
-
-def preparing(updates: Iterable[Update], description: str) -> Iterator[Update]:
-    """Updates that come before the first step: shown as they run, and left out of the log."""
-    with progress(0, description, "updates") as bar:
-        for update in updates:
-            yield update._replace(figures={})
-            bar.update()
 
 
 def seeded_by_torch() -> np.random.Generator:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from qdgan.decoding.sampling import Samples
+from qdgan.decoding.samples import Samples
 
 FACTOR = 2  # how far a figure may stray
 

@@ -2,14 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from operator import attrgetter
 
 import torch
 from torch import Tensor, nn
 
 from qdgan.data.batching import Batch
 from qdgan.errors import InputError
-from qdgan.objectives.objective import Objective, Update
+from qdgan.objectives.objective import Objective, Rates, Update
 
 WARM_UP = 0.02  # of all steps
 LARGEST_GRADIENT = 5.0
@@ -25,9 +26,10 @@ def schedule(step: int, steps: int) -> float:
 class Learner:
     def __init__(self, objective: Objective, precision: torch.dtype) -> None:
         self.objective, self.precision, self.device = objective, precision, objective.generator.device
+        self.rates = objective.networks()
         self.optimizers = {
-            network: torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, fused=True)
-            for network, (rate, decay) in objective.networks().items()
+            network: torch.optim.AdamW(network.parameters(), weight_decay=rates.weight_decay, fused=True)
+            for network, rates in self.rates.items()
         }
 
     def autocast(self) -> torch.autocast:
@@ -35,29 +37,39 @@ class Learner:
         enabled = self.precision != torch.float32
         return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
+    def prepare(self) -> Iterator[Update]:
+        return self.take(
+            self.objective.preparation(), lambda rates: rates.in_preparation or rates.learning_rate
+        )
+
     def learn(self, batch: Batch, step: int, steps: int, figures: Figures) -> None:
         """Take the objective's updates for one step, and add their figures to `figures`."""
         self.objective.step, self.objective.steps = step, steps
-        rate = schedule(step, steps) if self.objective.settings.schedule == "cosine" else 1.0
-        self.take(self.objective.updates(batch), rate, figures)
+        share = schedule(step, steps) if self.objective.settings.schedule == "cosine" else 1.0
+        for update in self.take(self.objective.updates(batch), lambda rates: share * rates.learning_rate):
+            for name, figure in update.figures.items():
+                total, count = (
+                    (figure.item(), 1) if isinstance(figure, Tensor) else (f.item() for f in figure)
+                )
+                before = figures.get(name, (0, 0))
+                figures[name] = before[0] + total, before[1] + count
 
-    def take(self, updates: Iterable[Update], rate: float, figures: Figures) -> None:
-        """`rate` is the share of each network's learning rate."""
-        with self.autocast():
-            for network, loss, noted in updates:
-                with torch.autocast(self.device.type, enabled=False):
-                    self._descend(network, loss, rate)
-                for name, figure in noted.items():
-                    total, count = (
-                        (figure.item(), 1) if isinstance(figure, Tensor) else (f.item() for f in figure)
-                    )
-                    before = figures.get(name, (0, 0))
-                    figures[name] = before[0] + total, before[1] + count
+    def take(
+        self, updates: Iterator[Update], rate: Callable[[Rates], float] = attrgetter("learning_rate")
+    ) -> Iterator[Update]:
+        """Each of `updates`, once it is taken."""
+        while True:
+            with self.autocast():
+                update = next(updates, None)
+            if update is None:
+                return
+            self._descend(update.network, update.loss, rate(self.rates[update.network]))
+            yield update
 
     def _descend(self, network: nn.Module, loss: Tensor, rate: float) -> None:
         optimizer = self.optimizers[network]
         (group,) = optimizer.param_groups
-        group["lr"] = optimizer.defaults["lr"] * rate
+        group["lr"] = rate
         optimizer.zero_grad()
         loss.backward(inputs=group["params"])  # a loss moves only the network that it is for
         norm = nn.utils.get_total_norm([p.grad for p in group["params"] if p.grad is not None])

@@ -102,10 +102,17 @@ class Trainer:
         rng = np.random.default_rng([self.settings.seed, len(at.log)])
         done = at.step - len(at.log) * self.steps_an_epoch
         objective.train()
+        if at.step == 0:
+            self._prepare()
         for rows in objective.epoch(rng)[done:]:
             self.learner.learn(Batch.of(self.job.train, rows, self.device), at.step, self.steps, at.figures)
             at.step += 1
             yield
+
+    def _prepare(self) -> None:
+        with progress(0, "Preparing", "updates") as bar:
+            for _ in self.learner.prepare():
+                bar.update()
 
     def _close_epoch(self) -> None:
         at, validation = self.at, self.validation
