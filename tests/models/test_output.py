@@ -11,6 +11,7 @@ def operations(request, monkeypatch):
     """The portable operations are those that GPUs use."""
     monkeypatch.setattr(output, "_operations", lambda _: request.param)
     monkeypatch.setattr(output, "CPU_BLOCK_BYTES", 1)  # the smallest blocks, so that there are several
+    monkeypatch.setattr(output, "CPU_PASSING_BYTES", 1)
     torch.manual_seed(0)
 
 

@@ -7,7 +7,7 @@ import torch
 
 from qdgan.data.batching import Batch
 from qdgan.data.tokens import Tokens
-from qdgan.models import Shape, build
+from qdgan.models import Shape, build, output, softmax, softmax_cpu
 from qdgan.objectives import OBJECTIVES, cot
 from qdgan.objectives.adversarial import less_the_others
 from qdgan.objectives.leakgan import goals_met, intrinsic_rewards, rescale
@@ -50,10 +50,14 @@ def rate_of_ones(generator):
 def test_the_policy_gradient_equals_exact_enumeration(tiny, end, block):
     generator = tiny(vocabulary=3, end=end, longest=3)
     objective, texts = learner("seqgan", generator, block=block, rollouts=2).objective, every_text(end)
-    objective.discriminator.belief = lambda t: torch.sin((t.tokens * t.mask).float() @ torch.tensor([1.0, 3, 9])[: t.mask.size(1)])
+    objective.discriminator.belief = lambda t: torch.sin(
+        (t.tokens * t.mask).float() @ torch.tensor([1.0, 3, 9])[: t.mask.size(1)]
+    )
     expected = -generator.log_probs(texts).sum(1).exp() @ objective.discriminator.belief(texts)
     (update,) = objective.generator_updates(real(40_000))
-    ours, exact = (flat(torch.autograd.grad(y, list(generator.parameters()))) for y in (update.loss, expected))
+    ours, exact = (
+        flat(torch.autograd.grad(y, list(generator.parameters()))) for y in (update.loss, expected)
+    )
     assert (ours - exact).norm() < 0.06 * exact.norm()
 
 
@@ -62,9 +66,10 @@ def test_a_constant_reward_teaches_nothing(method):
     taught = learner(method, learning_rate=0.1)
     objective = taught.objective
     objective.discriminator.belief = lambda texts: torch.full([len(texts.tokens)], 0.7)
-    before = objective.generator.log_probs(every_text(None))
-    assert list(taught.take(objective.generator_updates(real(37)))
-    assert torch.equal(objective.generator.log_probs(every_text(None)), before)
+    policy = objective.worker if method == "leakgan" else objective.generator
+    before = flat(policy.parameters())
+    assert next(taught.take(objective.generator_updates(real(37)))).network is policy
+    assert torch.equal(flat(policy.parameters()), before)
 
 
 @pytest.mark.parametrize("method", ["seqgan", "leakgan"])
@@ -74,7 +79,7 @@ def test_a_reward_for_one_token_raises_its_rate(method):
     objective.discriminator.belief = lambda texts: (texts.tokens == 1).float().mean(1)
     assert rate_of_ones(objective.generator) < 0.45
     for _ in range(40):
-        list(taught.take(objective.generator_updates(real(64)))
+        list(taught.take(objective.generator_updates(real(64))))
     assert rate_of_ones(objective.generator) > 0.85
 
 
@@ -132,17 +137,23 @@ def test_the_cosines_follow_the_papers_formulas():
     for row, length in enumerate((6, 3)):
         f, g = leaked[row], goals[row]
         for t in range(length):
-            assert met[row, t] == pytest.approx(torch.cosine_similarity(f[min(t + 4, length)] - f[t], g[t], 0), abs=1e-6)
+            assert met[row, t].item() == pytest.approx(
+                torch.cosine_similarity(f[min(t + 4, length)] - f[t], g[t], 0).item(), abs=1e-6
+            )
             cosines = [torch.cosine_similarity(f[t + 1] - f[s], g[s], 0) for s in range(max(0, t - 3), t + 1)]
-            assert intrinsic[row, t] == pytest.approx(np.mean(cosines), abs=1e-6)
+            assert intrinsic[row, t].item() == pytest.approx(np.mean(cosines), abs=1e-6)
 
 
-def test_cots_divergence_and_gradient_equal_the_plain_formula(tiny, monkeypatch):
-    monkeypatch.setattr(cot, "LOGITS_AT_ONCE", 20)
-    generator, texts = tiny(vocabulary=3), every_text(0)
+@pytest.mark.parametrize("operations", [softmax, softmax_cpu])
+def test_cots_divergence_and_gradient_equal_the_plain_formula(tiny, monkeypatch, operations):
+    monkeypatch.setattr(output, "CPU_PASSING_BYTES", 1)
+    monkeypatch.setattr(output, "_operations", lambda _: operations)
+    generator, texts = tiny(vocabulary=3), Batch.join([every_text(0)] * 5)
     mediator = build(Shape("lstm", 3, 16, 1, 0, 3))
     own, theirs = (m.output(m.features(texts))[texts.mask].log_softmax(1) for m in (generator, mediator))
     plain = torch.nn.functional.kl_div(theirs, own, reduction="sum", log_target=True)
     both = cot.divergence(generator, mediator, texts), plain
-    torch.testing.assert_close(*both)
-    torch.testing.assert_close(*(flat(torch.autograd.grad(y, list(generator.parameters()))) for y in both), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(*both, atol=0, rtol=1e-5)
+    torch.testing.assert_close(
+        *(flat(torch.autograd.grad(y, list(generator.parameters()))) for y in both), atol=1e-4, rtol=1e-4
+    )

@@ -54,7 +54,7 @@ def test_a_kill_resumes_to_the_same_run_without_its_options(
     writes = itertools.count()
 
     def replace_or_die(self, target):
-        if next(writes) % 7 == 6:
+        if next(writes) in (2, 12, 21, 32, 36):
             raise KeyboardInterrupt
         return replace(self, target)
 

@@ -34,6 +34,17 @@ def test_training_learns(texts, tmp_path, options):
     assert len(run.generate(5)) == 5
 
 
+def test_with_no_options_the_method_is_pi_and_training_may_stop_early(texts, text_run, tmp_path):
+    assert (text_run.settings["method"], text_run.settings["patience"]) == ("pi", 0)  # it was given epochs
+    assert qdgan.train(texts[:30], tmp_path, hidden=4).settings["patience"] == 10
+
+
+def test_init_counts_both_runs_texts_as_seen(texts, text_run, tmp_path):
+    others = [f"{text} again" for text in texts[:40]]
+    run = qdgan.train(others, tmp_path, init=text_run.path, epochs=1)
+    assert set(text_run.fingerprints) < set(run.fingerprints)
+
+
 def test_the_seed_decides_the_weights_and_leaves_the_callers_alone(texts, tmp_path):
     before = torch.get_rng_state()
     a, b, c = (

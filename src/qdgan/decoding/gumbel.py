@@ -1,6 +1,9 @@
 """Straight-through Gumbel-softmax: true samples, through which a gradient reaches the generator."""
 
+from typing import NamedTuple
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from qdgan.data.batching import Batch
@@ -19,18 +22,33 @@ def straight_through(logits: Tensor, temperature: float) -> tuple[Tensor, Tensor
     )
 
 
-def relaxed_samples(
-    generator: Generator, count: int, temperature: float, table: Tensor
-) -> tuple[Batch, Tensor]:
-    """`count` samples, and their rows of the embedding `table`, [texts, steps, size], with gradients."""
-    steps = []
+class Relaxed(NamedTuple):
+    texts: Batch
+    embedded: Tensor  # [texts, steps, size], with gradients
+    # Of each text's decisions to end or go on. No relaxed token tells what a longer or shorter text would
+    # have been, so that gradient has to be REINFORCE's.
+    length_log_probs: Tensor
+
+
+def relaxed_samples(generator: Generator, count: int, temperature: float, table: Tensor) -> Relaxed:
+    """`count` samples, embedded by `table`."""
+    steps, decisions, end = [], [], generator.shape.end
+    is_end = torch.arange(len(table), device=table.device) == (-1 if end is None else end)
 
     def choose(features: Tensor, texts: Tensor, step: int) -> Choice:
-        logits = generator.output(features).where(generator.output.writable, IMPOSSIBLE)
-        tokens, one_hot = straight_through(logits, temperature)
-        embedded = one_hot @ table
-        steps.append(embedded.new_zeros(count, table.size(1)).index_copy(0, texts, embedded))
+        logits = generator.output(features).float()
+        words = logits.where(generator.output.writable & ~is_end, IMPOSSIBLE)
+        tokens, one_hot = straight_through(words, temperature)
+        if end is not None:
+            log_odds = logits[:, end] - words.logsumexp(1)
+            ends = torch.rand_like(log_odds) < log_odds.sigmoid()
+            tokens, one_hot = tokens.where(~ends, end), one_hot.where(~ends[:, None], is_end)
+            decisions.append(of_all(texts, F.logsigmoid(log_odds.where(ends, -log_odds))))
+        steps.append(of_all(texts, one_hot @ table))
         return Choice(tokens, torch.zeros(len(tokens), device=tokens.device), soft=one_hot)
 
+    def of_all(texts: Tensor, rows: Tensor) -> Tensor:
+        return rows.new_zeros(count, *rows.shape[1:]).index_copy(0, texts, rows)
+
     texts, _ = decode(generator, count, choose)
-    return texts, torch.stack(steps, dim=1)
+    return Relaxed(texts, torch.stack(steps, dim=1), sum(decisions, table.new_zeros(count)))

@@ -13,6 +13,7 @@ from qdgan.models.dropout import dropout
 from qdgan.models.transformer import heads_for, positions
 
 TOKENS_AT_ONCE = 5120  # few enough for the CPU's cache
+LENGTH_PACE = 100  # Adam moves each weight alike, and this one must keep up with thousands
 
 
 class Discriminator(nn.Module, ABC):
@@ -23,6 +24,9 @@ class Discriminator(nn.Module, ABC):
         self.dropout = dropout
         self.embedding = nn.Embedding(vocabulary, size)
         self.verdict = nn.Linear(features, 1)
+        # A longer text has more chances of a high maximum. Unless the discriminator can allow for that, the
+        # generator learns to ramble.
+        self.usual_length, self.per_length = 1.0, nn.Parameter(torch.zeros(()))
 
     @abstractmethod
     def features(self, embedded: Tensor, mask: Tensor) -> Tensor:
@@ -34,7 +38,8 @@ class Discriminator(nn.Module, ABC):
         if self.training and self.dropout:
             features = dropout(features, self.dropout)
         # In float32: rewards differ in digits that bfloat16 lacks.
-        return (features.float() * self.verdict.weight).sum(1) + self.verdict.bias
+        log_odds = (features.float() * self.verdict.weight).sum(1) + self.verdict.bias
+        return log_odds + LENGTH_PACE * self.per_length * (texts.mask.sum(1) / self.usual_length - 1)
 
     @torch.no_grad()
     def belief(self, texts: Batch) -> Tensor:

@@ -17,7 +17,7 @@ from qdgan.models.products import precision, product
 
 # On the CPU a block stays in cache; elsewhere it is large enough to fill the device.
 CPU_BLOCK_BYTES, DEVICE_BLOCK_BYTES = 16 << 20, 128 << 20
-CPU_DRAW_BYTES = 4 << 20  # the allocator recycles these; larger ones cost it page faults
+CPU_PASSING_BYTES = 4 << 20  # for blocks that are not kept
 # The CPU's matrix products are compiled for each shape that they meet, so rows come in multiples.
 ROW_MULTIPLE = 32
 IMPOSSIBLE = -1e30
@@ -49,12 +49,18 @@ class OutputLayer(nn.Module):
         log_probs: Tensor = _LogProbs.apply(features, self.weight, bias, _padded(targets))
         return log_probs[: len(targets)]
 
+    def divergence(self, features: Tensor, other: "OutputLayer", other_features: Tensor) -> Tensor:
+        """The sum over rows of KL(this layer's distribution || the other's), which gets no gradient."""
+        fixed = other_features.detach(), other.weight.detach(), other.bias.detach()
+        total: Tensor = _Divergence.apply(features.to(precision(features)), self.weight, self.bias, fixed)
+        return total
+
     @torch.no_grad()
     def log_probs_at(self, features: Tensor, targets: Tensor, temperatures: Sequence[float]) -> Tensor:
         """`log_probs` at each temperature, [temperatures, rows], from one matrix product in float32."""
         count, features, targets = len(targets), _padded(features.float()), _padded(targets)
         log_probs = features.new_empty(len(temperatures), len(targets))
-        for rows in _blocks(features, self.weight):
+        for rows in _blocks(features, self.weight, CPU_BLOCK_BYTES):
             logits = product(features[rows], self.weight)
             for row, t in zip(log_probs, temperatures, strict=True):
                 row[rows], _ = _operations(logits).normalise(logits / t, self.bias / t, targets[rows])
@@ -68,7 +74,7 @@ class OutputLayer(nn.Module):
         features = _padded((features.float() / temperature).to(weight.dtype))
         drawn = [
             _operations(bias).draw(product(features[rows], weight), bias, uniforms[rows])
-            for rows in _blocks(features, weight, CPU_DRAW_BYTES)
+            for rows in _blocks(features, weight, CPU_PASSING_BYTES)
         ]
         tokens, log_probs = (torch.cat(parts)[:count] for parts in zip(*drawn, strict=True))
         return tokens, log_probs
@@ -78,7 +84,7 @@ class _LogProbs(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
         weight, log_probs = weight.to(features.dtype), bias.new_empty(len(targets))
-        for rows in _blocks(features, weight):
+        for rows in _blocks(features, weight, CPU_BLOCK_BYTES):
             log_probs[rows], totals, slopes = _normalised(features[rows], weight, bias, targets[rows])
         ctx.save_for_backward(features, weight, bias, targets, totals, slopes)
         return log_probs
@@ -87,7 +93,7 @@ class _LogProbs(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         features, weight, bias, targets, totals, slopes = ctx.saved_tensors
         d_features, d_layer = torch.empty_like(features), None
-        for rows in reversed(_blocks(features, weight)):
+        for rows in reversed(_blocks(features, weight, CPU_BLOCK_BYTES)):
             if d_layer is not None:
                 _, totals, slopes = _normalised(features[rows], weight, bias, targets[rows])
             # Scaling the thin factors spares a pass over the block. A column of ones stands for the bias.
@@ -100,12 +106,39 @@ class _LogProbs(torch.autograd.Function):
         return d_features, d_layer[:-1], d_layer[-1], None
 
 
+class _Divergence(torch.autograd.Function):
+    """The result is one number, so each block's gradient can be taken at once."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, fixed: tuple[Tensor, ...]
+    ) -> Tensor:
+        count, features, weight = len(features), _padded(features), weight.to(features.dtype)
+        others, other_weight = _padded(fixed[0].to(weight.dtype)), fixed[1].to(weight.dtype)
+        real = (torch.arange(len(features), device=features.device) < count)[:, None].to(weight.dtype)
+        inputs = torch.cat([features, real], dim=1)  # the last column stands for the bias
+        divergences, d_features = bias.new_empty(len(features)), torch.empty_like(features)
+        d_layer = bias.new_zeros(len(weight) + 1, len(bias))
+        for rows in _blocks(features, weight, CPU_PASSING_BYTES):
+            slopes, theirs = product(features[rows], weight), product(others[rows], other_weight)
+            divergences[rows] = _operations(bias).diverge(slopes, bias, theirs, fixed[2])
+            d_features[rows] = slopes @ weight.T
+            d_layer += inputs[rows].T @ slopes
+        ctx.save_for_backward(d_features[:count], d_layer)
+        return divergences[:count].sum()
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        d_features, d_layer = (upstream * gradient for gradient in ctx.saved_tensors)
+        return d_features, d_layer[:-1], d_layer[-1], None
+
+
 def _normalised(features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
     block = product(features, weight)  # the row operations add the bias, in float32
     return *_operations(block).normalise(block, bias, targets), block
 
 
-def _blocks(features: Tensor, weight: Tensor, cpu_bytes: int = CPU_BLOCK_BYTES) -> list[slice]:
+def _blocks(features: Tensor, weight: Tensor, cpu_bytes: int) -> list[slice]:
     """Rows whose logits fit in a block. Only the first slice may be short, since the last is kept."""
     room = (cpu_bytes if features.is_cpu else DEVICE_BLOCK_BYTES) // weight[0].nbytes
     size = max(4, room // ROW_MULTIPLE) * ROW_MULTIPLE

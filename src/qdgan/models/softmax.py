@@ -27,3 +27,12 @@ def draw(logits: Tensor, bias: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor
     cumulative = log_probs.exp().cumsum(1)
     tokens = torch.searchsorted(cumulative, uniforms[:, None] * cumulative[:, -1:], right=True)
     return tokens[:, 0], log_probs.gather(1, tokens)[:, 0]
+
+
+def diverge(logits: Tensor, bias: Tensor, others: Tensor, other_bias: Tensor) -> Tensor:
+    """KL(each row's distribution || that of `others`). `logits` become its gradient."""
+    log_probs = (logits + bias).log_softmax(1)
+    gaps, probs = log_probs - (others + other_bias).log_softmax(1), log_probs.exp()
+    divergences = (probs * gaps).sum(1)
+    logits.copy_(probs * (gaps - divergences[:, None]))
+    return divergences

@@ -85,6 +85,35 @@ def _draw_row(row: Array, bias: Array, uniform: float, spans: Array) -> tuple[in
     return token, np.log(widen(row[token]) / total)
 
 
+@inline
+def _log_total(row: Array, bias: Array) -> Any:
+    top, total = _largest(row, bias), f32(0)
+    for v in range(len(row)):
+        total += _exp(widen(row[v]) + bias[v] - top)
+    return top + np.log(total)
+
+
+@inline
+def _diverge_row(row: Array, bias: Array, other: Array, other_bias: Array) -> Any:
+    top, total, weighted = _largest(row, bias), f32(0), f32(0)
+    for v in range(len(row)):
+        logit = widen(row[v]) + bias[v]
+        mass = _exp(logit - top)
+        total += mass
+        weighted += mass * (logit - widen(other[v]) - other_bias[v])
+    mean_gap, log_total = weighted / total, top + np.log(total)
+    for v in range(len(row)):
+        logit = widen(row[v]) + bias[v]
+        row[v] = narrow(_exp(logit - log_total) * (logit - widen(other[v]) - other_bias[v] - mean_gap), row)
+    return mean_gap - log_total + _log_total(other, other_bias)
+
+
+@kernel
+def _diverge(logits: Array, bias: Array, others: Array, other_bias: Array, divergences: Array) -> None:
+    for i in prange(len(logits)):
+        divergences[i] = _diverge_row(logits[i], bias, others[i], other_bias)
+
+
 @kernel
 def _normalise(logits: Array, bias: Array, targets: Array, log_probs: Array, totals: Array) -> None:
     for i in prange(len(logits)):
@@ -108,3 +137,9 @@ def draw(logits: Tensor, bias: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor
     spans = bias.new_empty(len(logits), -(-len(bias) // SPAN))
     run(_draw, logits, bias, uniforms, spans, tokens, log_probs)
     return tokens, log_probs
+
+
+def diverge(logits: Tensor, bias: Tensor, others: Tensor, other_bias: Tensor) -> Tensor:
+    divergences = bias.new_empty(len(logits))
+    run(_diverge, logits, bias, others, other_bias, divergences)
+    return divergences

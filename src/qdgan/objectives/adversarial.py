@@ -61,7 +61,7 @@ class AdversarialSettings(Settings):
     def for_mle(self) -> Settings:
         own = {"epochs": self.pretrain_epochs, "learning_rate": self.pretrain_learning_rate}
         shared = super().for_mle().model_dump(exclude_unset=True, exclude={*own, "patience", "keep"})
-        return Settings(**shared, **{key: value for key, value in own.items() if value is not None})
+        return Settings.check(shared | {key: value for key, value in own.items() if value is not None})
 
     def complete(self, mle: Settings, batches: int, length: float) -> Self:
         own = self.fill(
@@ -86,6 +86,7 @@ class Adversarial(Objective):
         super().__init__(generator, settings, train)
         self.discriminator = self.new_discriminator()
         self.discriminator.dropout = settings.discriminator_dropout
+        self.discriminator.usual_length = train.mean_length
 
     def new_discriminator(self) -> Discriminator:
         settings, vocabulary = self.settings, self.generator.shape.vocabulary

@@ -12,43 +12,34 @@ from typing import Self
 
 import torch
 from pydantic import Field
-from torch import Tensor
-from torch.utils.checkpoint import checkpoint
+from torch import Tensor, nn
 
 from qdgan.config import Settings, from_data
 from qdgan.data.batching import Batch
 from qdgan.data.tokens import Tokens
 from qdgan.decoding.sampling import sample
 from qdgan.models import Generator, build
-from qdgan.objectives.objective import Objective, Update, dropping, seeded_by_torch
-
-LOGITS_AT_ONCE = 1 << 21
+from qdgan.objectives.objective import Objective, Rates, Update, dropping, seeded_by_torch
 
 
 def divergence(generator: Generator, mediator: Generator, texts: Batch) -> Tensor:
-    """The sum over prefixes of KL(generator || mediator), in blocks that the backward pass computes again."""
-
-    def of_block(own: Tensor, theirs: Tensor) -> Tensor:
-        with torch.no_grad():
-            target = mediator.output(theirs).float().log_softmax(1)
-        log_probs = generator.output(own).float().log_softmax(1)
-        return (log_probs.exp() * (log_probs - target)).sum()
-
+    """The sum over the texts' prefixes of KL(generator || mediator)."""
     with torch.no_grad():
         theirs = mediator.features(texts)[texts.mask]
-    own, size = generator.features(texts)[texts.mask], -(-LOGITS_AT_ONCE // generator.shape.vocabulary)
-    blocks = zip(own.split(size), theirs.split(size), strict=True)
-    return torch.stack([checkpoint(of_block, *block, use_reentrant=False) for block in blocks]).sum()
+    return generator.output.divergence(generator.features(texts)[texts.mask], mediator.output, theirs)
 
 
 class CoTSettings(Settings):
     mediator_scale: int = Field(2, description="The mediator's size, over the generator's.", ge=1, le=4)
     mediator_start: int = from_data("The mediator's updates before the generator's first.", ge=0, le=10**7)
+    mediator_learning_rate: float = from_data("The mediator's learning rate.", gt=0)
 
     def complete(self, mle: Settings, batches: int, length: float) -> Self:
-        # A generator that knows something would unlearn it from a mediator that knows nothing.
-        start = 0 if self.init is None else 3 * batches
-        return super(CoTSettings, self.fill(mediator_start=start, patience=0)).complete(mle, batches, length)
+        own = self
+        if self.init is not None:  # or the generator would unlearn what the mediator does not know yet
+            own = own.fill(mediator_start=min(2000, 15 * batches), learning_rate=mle.learning_rate / 10)
+        own = own.fill(mediator_start=0, mediator_learning_rate=mle.learning_rate, patience=0)
+        return super(CoTSettings, own).complete(mle, batches, length)
 
 
 class CoT(Objective):
@@ -60,6 +51,10 @@ class CoT(Objective):
         super().__init__(generator, settings, train)
         shape = replace(generator.shape, hidden=settings.mediator_scale * generator.shape.hidden, leak=None)
         self.mediator = build(shape, settings.dropout)
+
+    def networks(self) -> dict[nn.Module, Rates]:
+        rates = Rates(self.settings.mediator_learning_rate, self.settings.weight_decay)
+        return super().networks() | {self.mediator: rates}
 
     def updates(self, batch: Batch) -> Iterator[Update]:
         count = len(batch.tokens)

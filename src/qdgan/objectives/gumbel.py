@@ -11,7 +11,7 @@ from pydantic import Field
 
 from qdgan.data.batching import Batch
 from qdgan.decoding.gumbel import relaxed_samples
-from qdgan.objectives.adversarial import Adversarial, AdversarialSettings, reward_figures
+from qdgan.objectives.adversarial import Adversarial, AdversarialSettings, less_the_others, reward_figures
 from qdgan.objectives.mle import likelihood_update
 from qdgan.objectives.objective import Update, dropping
 
@@ -33,9 +33,13 @@ class Gumbel(Adversarial):
 
     def generator_updates(self, batch: Batch) -> Iterator[Update]:
         table = self.discriminator.embedding.weight.detach()
-        texts, embedded = relaxed_samples(self.generator, len(batch.tokens), self.temperature, table)
+        texts, embedded, length_log_probs = relaxed_samples(
+            self.generator, len(batch.tokens), self.temperature, table
+        )
         log_odds = self.discriminator(texts, embedded)
-        loss = F.softplus(-log_odds).mean()
+        losses = F.softplus(-log_odds)
+        excess = less_the_others(losses.detach(), texts.mask[:, 0])
+        loss = (losses + excess * length_log_probs).mean()
         if self.settings.likelihood_weight:
             with dropping(self.generator):
                 likelihood = likelihood_update(self.generator, batch, self.train_tokens).loss

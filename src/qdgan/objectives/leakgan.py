@@ -72,8 +72,8 @@ def _cosine(change: Tensor, goals: Tensor) -> Tensor:
 
 
 class LeakGANSettings(AdversarialSettings):
-    model: Literal["lstm"] = "lstm"
-    discriminator: Literal["cnn"] = "cnn"
+    model: Literal["lstm"] = Field("lstm", description="The worker is an LSTM.")
+    discriminator: Literal["cnn"] = Field("cnn", description="Only the CNN leaks.")
     rollouts: int = Field(4, description="Completions of each prefix.", ge=1, le=256)
     block: int = Field(
         4, description="Tokens that share roll-outs, and goals that are summed.", ge=1, le=2048

@@ -81,11 +81,11 @@ def train(
 
 def _starting_from(init: Run, settings: Settings) -> Settings:
     taken, leak = {key: init.settings[key] for key in FROM_INIT}, init.description.shape.leak
-    if settings.method == "leakgan":
-        if taken["model"] != "lstm":
-            raise InputError(f"LeakGAN's worker is an LSTM, and {init.path} is not. Choose another --init.")
-        taken |= {} if leak is None else asdict(leak)
-    return inherit(settings.model_dump(exclude_unset=True), taken, init.path, "Leave that option out.")
+    own, fields = settings.model_dump(exclude_unset=True), type(settings).model_fields
+    if leak is not None and asdict(leak).keys() <= fields.keys():
+        taken |= asdict(leak)
+    type(settings).check(own | taken, f"{settings.method} cannot start from {init.path}: ")
+    return inherit(own, taken, init.path, "Leave that option out.")
 
 
 def _fit(job: Job, folder: RunFolder, init: Run | None) -> None:
