@@ -12,16 +12,14 @@ import os
 import resource
 import sys
 from collections import deque
-from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import Mock
 
 import numpy as np
 import torch
-from timing import corpora, report, timed
+from timing import apart, corpora, report, timed
 
 SPELLS, PASSES, TEXTS, BATCH = 5, 3, 10_000, 64
 UPDATES = PASSES * -(-2 * TEXTS // BATCH)
@@ -77,14 +75,9 @@ def measured(side, *arguments):
     return generator, SPELLS * spell, gigabytes
 
 
-def apart(*arguments):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(measured, *arguments).result()
-
-
 def race(method, data, checkout):
-    *own, memory = apart(ours, method, data)
-    *peer, peers_memory = apart(theirs, method, data, checkout)
+    *own, memory = apart(measured, ours, method, data)
+    *peer, peers_memory = apart(measured, theirs, method, data, checkout)
     met = report(f"A {method} round", "TextGAN-PyTorch", sum(own), sum(peer), 10)
     for share, *seconds in zip(("generator", "discriminator"), own, peer, strict=True):
         report(f"  the {share}'s share", "TextGAN-PyTorch", *seconds)

@@ -40,7 +40,7 @@ def show(name, run, out, temperatures):
         run, out / "report", temperatures=temperatures, metrics=["nll-oracle", "nll-test"], n=10_000
     )
     figures = "  ".join(
-        f"T={point.temperature:g}: {point.scores['nll-oracle'].value:.2f}, {point.scores['nll-test'].value:.2f}"
+        f"T={point.temperature:g}: " + ", ".join(f"{score.value:.2f}" for score in point.scores.values())
         for point in measured.curves[0].points[::-1]
     )
     last = run.folder.read_log()[-1]

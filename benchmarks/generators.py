@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import plain
 import torch
-from timing import corpora, report, side_by_side, timed
+from timing import apart, corpora, report, side_by_side, timed
 
 import qdgan
 from qdgan.data.corpus import read_corpus
@@ -40,15 +40,22 @@ def epoch(steps, count):
     return timed(lambda: deque(islice(steps, count), maxlen=0)).seconds
 
 
-def training(name, data, scratch, target, **options):
-    """Both train from the same weights, an epoch each in turn."""
-    epoch(steps(trainer(data, scratch, method="mle", **options)), 3)  # loads or compiles the kernels
+def one_side(is_plain, data, scratch, options):
+    """The seconds of its quickest epoch, and its final loss. The seed gives both sides the same start."""
+    torch.set_num_threads(2)
     ours = trainer(data, scratch, method="mle", **options)
     job, theirs = ours.job, plain.PlainLSTM(ours.generator)
-    rivals = steps(ours), plain.steps(theirs, job.train, job.settings)
-    turns = [[epoch(rival, ours.steps_an_epoch) for rival in rivals] for _ in range(job.settings.epochs)]
-    met = report(f"An epoch on {name}", "plain", *map(min, zip(*turns, strict=True)), target)
-    losses = ours.generator.eval().nll(job.valid).sum() / len(job.valid.ids), theirs.nll(job.valid)
+    stepper = plain.steps(theirs, job.train, job.settings) if is_plain else steps(ours)
+    seconds = min(epoch(stepper, ours.steps_an_epoch) for _ in range(job.settings.epochs))
+    if is_plain:
+        return seconds, theirs.nll(job.valid)
+    return seconds, ours.generator.eval().nll(job.valid).sum() / len(job.valid.ids)
+
+
+def training(name, data, scratch, target, **options):
+    sides = [apart(one_side, is_plain, data, scratch, options) for is_plain in (False, True)]
+    seconds, losses = zip(*sides, strict=True)
+    met = report(f"An epoch on {name}", "plain", *seconds, target)
     same = abs(losses[0] - losses[1]) <= 0.02
     print(f"  final validation NLL: qdgan {losses[0]:.3f}, plain {losses[1]:.3f}{'' if same else '  MISSED'}")
     return met and same

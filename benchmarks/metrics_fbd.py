@@ -1,4 +1,4 @@
-"""FBD against plain BERT in float32: python benchmarks/metrics_fbd.py [captions=5000] [replies=500]
+"""FBD against plain BERT in float32: python benchmarks/metrics_fbd.py [captions=5000] [replies=5000]
 
 The plain way reads the texts in file order, pads each batch to its longest text and calls `sqrtm`. Both
 sides load the model. Each runs once, because the plain way takes minutes.
@@ -53,6 +53,6 @@ def race(kind, count):
 
 
 if __name__ == "__main__":
-    jobs = [job.split("=") for job in sys.argv[1:] or ["captions=5000", "replies=500"]]
+    jobs = [job.split("=") for job in sys.argv[1:] or ["captions=5000", "replies=5000"]]
     met = [race(kind, int(count)) for kind, count in jobs]
     sys.exit(0 if all(met) else 1)

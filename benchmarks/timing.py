@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,6 +42,12 @@ def side_by_side(*rivals: Callable[[], Any], rounds: int = 5) -> list[Timing]:
     """Each rival's best time. They take turns, so that a busy moment or a first call favours none."""
     turns = [[timed(rival) for rival in rivals] for _ in range(rounds)]
     return [min(timings, key=lambda timing: timing.seconds) for timings in zip(*turns, strict=True)]
+
+
+def apart(work: Callable[..., Any], *arguments: object) -> Any:
+    """Call `work` in a fresh process, so that a rival has its own allocator and peak memory."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
 def report(work: str, peer: str, ours: float, theirs: float, target: float | None = None) -> bool:

@@ -61,9 +61,8 @@ class Trainer:
     def train(self) -> None:
         say(self._plan())
         self.saved_at = time.monotonic()
-        if self.learner.objective.may_collapse and not self.at.start:
-            self.at.start = self.validation.measure(self.learner.autocast())
-            say(f"Start  {_shown(self.at.start)}")
+        if self.at.step == 0:
+            self._prepare()
         with (
             progress(self.steps, "Training", "steps", self.at.step) as bar,
             _deferred_interrupt() as interrupt,
@@ -102,14 +101,17 @@ class Trainer:
         rng = np.random.default_rng([self.settings.seed, len(at.log)])
         done = at.step - len(at.log) * self.steps_an_epoch
         objective.train()
-        if at.step == 0:
-            self._prepare()
         for rows in objective.epoch(rng)[done:]:
             self.learner.learn(Batch.of(self.job.train, rows, self.device), at.step, self.steps, at.figures)
             at.step += 1
             yield
 
     def _prepare(self) -> None:
+        """Nothing here is saved before the first step, so Ctrl-C stops it at once."""
+        if self.learner.objective.may_collapse:
+            self.at.start = self.validation.measure(self.learner.autocast())
+            say(f"Start  {_shown(self.at.start)}")
+        self.learner.objective.train()
         with progress(0, "Preparing", "updates") as bar:
             for _ in self.learner.prepare():
                 bar.update()
