@@ -43,6 +43,8 @@ def epoch(steps, count):
 def one_side(is_plain, data, scratch, options):
     """The seconds of its quickest epoch, and its final loss. The seed gives both sides the same start."""
     torch.set_num_threads(2)
+    if not is_plain:
+        epoch(steps(trainer(data, scratch, method="mle", **options)), 3)  # loads or compiles the kernels
     ours = trainer(data, scratch, method="mle", **options)
     job, theirs = ours.job, plain.PlainLSTM(ours.generator)
     stepper = plain.steps(theirs, job.train, job.settings) if is_plain else steps(ours)
@@ -91,7 +93,7 @@ def main():
         works = {
             "oracle": lambda: training("the oracle", oracle, scratch, 5, epochs=10, **options),
             "coco": lambda: training(
-                "COCO", data / "coco", scratch, 8, epochs=2, tokenizer="whitespace", **options
+                "COCO", data / "coco", scratch, 8, epochs=1, tokenizer="whitespace", **options
             ),
             "sampling": lambda: sampling(oracle, scratch),
             "pi": lambda: pi_overhead(oracle, scratch, **options),

@@ -36,7 +36,8 @@ class Checked(BaseModel):
             elif fault["type"] == "missing":
                 cause = "is missing."
             else:
-                cause = f"cannot be {fault['input']!r}: {fault['msg'].replace('Input', 'it')}."
+                reason = fault["msg"].replace("Input", "it").removeprefix("Value error, ")
+                cause = f"cannot be {fault['input']!r}: {reason}."
             raise InputError(f"{source}{flag(key)} {cause}") from None
 
     def fill(self, **choices: Any) -> Self:

@@ -68,3 +68,9 @@ def test_batches_hold_each_text_once(count, size):
 def test_cutting_keeps_the_start_of_each_text():
     cut = Tokens(np.arange(9), np.array([4, 1, 4])).cut(2)
     assert (cut.ids.tolist(), cut.lengths.tolist()) == ([0, 1, 4, 5, 6], [2, 1, 2])
+
+
+def test_a_validation_file_does_not_change_the_test_texts(tmp_path):
+    with_file = read_corpus(TEXTS, valid=write(tmp_path / "valid.txt", ["mine"]))
+    assert with_file.test == read_corpus(TEXTS).test
+    assert sorted(with_file.train + with_file.test) == sorted(TEXTS)

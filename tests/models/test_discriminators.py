@@ -43,9 +43,7 @@ def test_convolutions_and_their_gradients_equal_conv1d(path, count):
         )
 
 
-@pytest.mark.parametrize(
-    "build", [lambda: CNN(9, 6, [1, 2, 5], [4, 4, 4], dropout=0.5), lambda: Encoder(9, 6, 2)]
-)
+@pytest.mark.parametrize("build", [lambda: CNN(9, 6, [1, 2, 5], [4, 4, 4]), lambda: Encoder(9, 6, 2)])
 def test_padding_order_and_batch_size_change_no_belief(build, monkeypatch):
     texts, network = mixed(), build().eval()
     alone = torch.cat([network(texts.select(slice(i, i + 1))) for i in range(37)]).sigmoid()

@@ -46,10 +46,11 @@ def rate_of_ones(generator):
     return float(generator.log_probs(texts).detach().sum(1).exp() @ (texts.tokens == 1).float().mean(1))
 
 
-@pytest.mark.parametrize(("end", "block"), [(None, 1), (0, 1), (0, 2)])
-def test_the_policy_gradient_equals_exact_enumeration(tiny, end, block):
+@pytest.mark.parametrize(("end", "block", "reach"), [(None, 1, 3), (0, 1, 3), (0, 2, 3), (None, 1, 2)])
+def test_the_policy_gradient_equals_exact_enumeration(tiny, end, block, reach):
     generator = tiny(vocabulary=3, end=end, longest=3)
     objective, texts = learner("seqgan", generator, block=block, rollouts=2).objective, every_text(end)
+    objective.reach = reach
     objective.discriminator.belief = lambda t: torch.sin(
         (t.tokens * t.mask).float() @ torch.tensor([1.0, 3, 9])[: t.mask.size(1)]
     )

@@ -19,7 +19,7 @@ METHODS = {
     "seqgan": SMALL | GAN | {"method": "seqgan", "block": 3},
     "leakgan": SMALL | GAN | {"method": "leakgan", "mle_every": 2},
     "gumbel": SMALL | GAN | {"method": "gumbel", "likelihood_weight": 0.1},
-    "cot": SMALL | {"method": "cot"},
+    "cot": SMALL | {"method": "cot", "mediator_start": 2},
 }
 
 
@@ -94,7 +94,7 @@ def test_the_mle_start_is_a_run_of_its_own(texts, tmp_path, capsys):
 def test_any_method_starts_from_a_leakgan_run(texts, tmp_path):
     first = qdgan.train(texts[:40], tmp_path / "first", **from_scratch("leakgan"), goal_size=3)
     for method in ("leakgan", "mle"):
-        run = qdgan.train(texts[:40], tmp_path / method, init=first.path, method=method, epochs=1)
+        run = qdgan.train(texts[:40], tmp_path / method, init=first.path, method=method, epochs=1, batch_size=16)
         assert run.generator.shape.leak == first.generator.shape.leak
         assert not torch.equal(weights(run), weights(first))
 
@@ -128,7 +128,15 @@ def test_a_collapse_in_the_first_epoch_leaves_no_weights(texts, text_run, tmp_pa
     for resume in (False, True):
         with pytest.raises(qdgan.InputError, match="no healthy weights"):
             qdgan.train(texts, tmp_path / "run", init=text_run.path, resume=resume, **METHODS["seqgan"])
-    assert not (tmp_path / "run" / "weights.safetensors").exists()
+    with pytest.raises(qdgan.InputError, match="collapsed in its first epoch"):
+        qdgan.load(tmp_path / "run")
+
+
+def test_repetitive_data_is_no_collapse(tmp_path):
+    run = qdgan.train(["yes", "no", "maybe so"] * 100, tmp_path, method="cot", hidden=16, epochs=12)
+    log = run.folder.read_log()
+    assert [entry["kept"] for entry in log] == [True] * 12
+    assert log[-1]["unique"] < 0.3
 
 
 @pytest.mark.parametrize(
@@ -144,7 +152,7 @@ def test_a_collapse_in_the_first_epoch_leaves_no_weights(texts, text_run, tmp_pa
 )
 def test_what_counts_as_a_collapse(change, reason):
     start = {"valid-nll": 3.0, "entropy": 2.9, "unique": 0.9, "length": 10}
-    found = collapse([start, start | change], real_length=10)
+    found = collapse([start, start | change], {"unique": 0.8, "length": 10})
     assert found is None if reason is None else reason in found
 
 
@@ -154,6 +162,11 @@ def test_what_counts_as_a_collapse(change, reason):
         ({"method": "leakgan", "model": "transformer"}, "model cannot be 'transformer'"),
         ({"method": "seqgan", "widths": "1,2,3,4,5,6,7"}, "as many filters as widths"),
         ({"method": "seqgan", "rollouts": 0}, "rollouts cannot be 0"),
+        ({"method": "gumbel", "batch_size": 1}, "at least 2"),
+        ({"batch_size": 1}, "2 or more"),
+        ({"method": "cot", "patience": 3}, "needs a --keep"),
+        ({"method": "cot", "hidden": 4096, "mediator_scale": 4}, "weights, and the limit"),
+        ({"method": "gumbel", "batch_size": 60_000}, "numbers, and the limit"),
         ({"method": "mle", "rollouts": 4}, "setting of the method seqgan"),
     ],
 )

@@ -30,14 +30,11 @@ class Train(click.Command):
     """A method's own settings are options too. Finding them loads torch, so plain `--help` does not."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        words = [word for arg in args for word in arg.split("=", 1)]
-        helping = bool({*words} & {*ctx.help_option_names})
-        if "--method" in words or not helping:
+        if not {*args} <= {*ctx.help_option_names}:
             from qdgan.objectives import OBJECTIVES
 
-            methods = (
-                [OBJECTIVES[word] for word in words if word in OBJECTIVES] if helping else OBJECTIVES.values()
-            )
+            named = [OBJECTIVES[word] for arg in args for word in arg.split("=") if word in OBJECTIVES]
+            methods = named if named and {*args} & {*ctx.help_option_names} else OBJECTIVES.values()
             ctx.obj = {k: v for method in methods for k, v in method.settings_class.model_fields.items()}
         return super().parse_args(ctx, args)
 

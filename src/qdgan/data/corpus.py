@@ -57,8 +57,10 @@ def read_corpus(data: Source, column: str | None = None, valid: str | None = Non
             "good results take a few thousand."
         )
     if missing := [part for part in ("valid", "test") if part not in parts]:
-        parts["train"], *held_out = hold_out(parts["train"], len(missing))
-        parts.update(zip(missing, held_out, strict=True))
+        # Each part has its own texts, so that --valid does not turn one run's test texts into training texts.
+        held_out = hold_out(parts["train"])
+        parts["train"] = [text for part, texts in held_out.items() if part not in missing for text in texts]
+        parts |= {part: held_out[part] for part in missing}
         if not all(parts.values()):
             raise InputError(f"{where} has too few different texts to hold some out. Add more.")
     return Corpus(name, oracle=oracle, **parts)
@@ -75,8 +77,8 @@ def _clean(items: Iterable[str]) -> list[str]:
     return [text for text in texts if text]
 
 
-def hold_out(texts: list[str], parts: int) -> list[list[str]]:
-    """The training texts, then `parts` held-out sets.
+def hold_out(texts: list[str]) -> dict[str, list[str]]:
+    """The validation, test and training texts.
 
     The texts alone decide, not a seed or their order, so all runs on one file are judged on the same texts.
     Copies of a text stay together, or validation would reward learning by heart. A text with ten copies
@@ -91,7 +93,7 @@ def hold_out(texts: list[str], parts: int) -> list[list[str]]:
     order, ranks = order[np.argsort(ranks, kind="stable")], np.sort(ranks)
     size = min(MOST_HELD_OUT, round(len(texts) * HELD_OUT_SHARE))
     ends = [0]
-    for _ in range(parts):
+    for _ in range(2):
         ends.append(int(ranks.searchsorted(ranks[min(ends[-1] + size, len(ranks)) - 1], "right")))
-    *held_out, train = ([texts[i] for i in part] for part in np.split(order, ends[1:]))
-    return [train, *held_out]
+    parts = ([texts[i] for i in part] for part in np.split(order, ends[1:]))
+    return dict(zip(("valid", "test", "train"), parts, strict=True))

@@ -45,7 +45,7 @@ def decode(
         if branches is not None:
             rows, parents, texts = branches[0], texts[branches[0]], branches[1]
             for record in (tokens, log_probs, mask):
-                record[texts] = record[parents]
+                record[texts, :step] = record[parents, :step]
         if prefixes is not None and step < prefixes.mask.size(1):
             given = prefixes.mask[texts, step]
             chosen, log_prob = prefixes.tokens[texts, step].where(given, chosen), log_prob.where(~given, 0)

@@ -14,17 +14,19 @@ from qdgan.decoding.loop import Choice, decode, rows_at_once
 from qdgan.models.generator import Generator
 
 Reward = Callable[[Batch], Tensor]  # of each whole text
+MOST_CUTS = 64  # bounds memory; the rest of a text is one block
 
 
 @torch.no_grad()
 def roll_out(
-    generator: Generator, count: int, reward: Reward, rollouts: int, block: int
+    generator: Generator, count: int, reward: Reward, rollouts: int, block: int, reach: int
 ) -> tuple[Batch, Tensor]:
     """`count` samples, and the value of each text up to the end of each block of tokens: [texts, blocks].
 
     A prefix's value is the mean reward of `rollouts` texts that complete it. A whole text's is its own.
+    The block that holds token number `reach` runs to the end of the text.
     """
-    cuts = (generator.shape.longest - 1) // block
+    cuts = min(MOST_CUTS, (min(reach, generator.shape.longest) - 1) // block)
     size = max(1, 2 * rows_at_once(generator) // (1 + cuts * rollouts))
     parts = [
         _roll_out(generator, min(size, count - first), reward, rollouts, block, cuts)
@@ -44,7 +46,7 @@ def _roll_out(
 
     def choose(features: Tensor, texts: Tensor, step: int) -> Choice:
         branches = None
-        if step and step % block == 0:
+        if 0 < step <= cuts * block and step % block == 0:
             samples = (texts < count).nonzero()[:, 0]
             rows = torch.cat([torch.arange(len(texts)).to(texts), samples.repeat_interleave(rollouts)])
             branches = rows, torch.cat([texts, places[step // block - 1, texts[samples]].flatten()])
@@ -64,4 +66,5 @@ def _roll_out(
 
 def by_token(of_blocks: Tensor, texts: Batch, block: int) -> Tensor:
     """Each token gets its block's figure, and padding 0."""
-    return of_blocks.repeat_interleave(block, dim=1)[:, : texts.tokens.size(1)] * texts.mask
+    blocks = torch.arange(texts.mask.size(1), device=of_blocks.device) // block
+    return of_blocks[:, blocks.clamp(max=of_blocks.size(1) - 1)] * texts.mask

@@ -19,9 +19,9 @@ LENGTH_PACE = 100  # Adam moves each weight alike, and this one must keep up wit
 class Discriminator(nn.Module, ABC):
     """Reads embedded tokens, so that real texts and relaxed samples enter through the same table."""
 
-    def __init__(self, vocabulary: int, size: int, features: int, dropout: float) -> None:
+    def __init__(self, vocabulary: int, size: int, features: int) -> None:
         super().__init__()
-        self.dropout = dropout
+        self.dropout = 0.0  # the objective sets this and `usual_length`
         self.embedding = nn.Embedding(vocabulary, size)
         self.verdict = nn.Linear(features, 1)
         # A longer text has more chances of a high maximum. Unless the discriminator can allow for that, the
@@ -62,9 +62,8 @@ class CNN(Discriminator):
         widths: Sequence[int],
         filters: Sequence[int],
         highway: str = "separate",
-        dropout: float = 0.0,
     ) -> None:
-        super().__init__(vocabulary, size, sum(filters), dropout)
+        super().__init__(vocabulary, size, sum(filters))
         nn.init.normal_(self.embedding.weight, std=0.1)
         self.convolutions = Convolutions(size, widths, filters)
         # The gate's matrix, then the transform's. A shared one serves as both.
@@ -81,8 +80,8 @@ class CNN(Discriminator):
 class Encoder(Discriminator):
     """Transformer encoder layers, the mean over time, and a hidden layer."""
 
-    def __init__(self, vocabulary: int, size: int, layers: int, dropout: float = 0.0) -> None:
-        super().__init__(vocabulary, size, size, dropout)
+    def __init__(self, vocabulary: int, size: int, layers: int) -> None:
+        super().__init__(vocabulary, size, size)
         self.layers = nn.ModuleList(
             nn.TransformerEncoderLayer(
                 size, heads_for(size), 4 * size, 0.0, batch_first=True, norm_first=True

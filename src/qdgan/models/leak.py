@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from qdgan.data.batching import Batch
 from qdgan.models.discriminators import CNN
 from qdgan.models.generator import START, Generator, Shape, State, look_up
-from qdgan.models.lstm import LSTM
+from qdgan.models.lstm import LSTM, recur
 from qdgan.models.output import OutputLayer
 
 
@@ -18,8 +18,8 @@ class Manager(nn.Module):
 
     def forward(self, leaked: Tensor, output: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A unit vector in the space of the features after each step, and the state."""
-        outputs, (output, cell) = self.lstm(leaked, (output[None], cell[None]))
-        return F.normalize(self.goal(outputs), dim=2), output[0], cell[0]
+        outputs, output, cell = recur(self.lstm, leaked, output, cell)
+        return F.normalize(self.goal(outputs), dim=2), output, cell
 
 
 class LeakGenerator(LSTM):

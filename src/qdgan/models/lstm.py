@@ -1,8 +1,18 @@
 """The LSTM generator."""
 
+from typing import cast
+
+import torch
 from torch import Tensor, nn
 
 from qdgan.models.generator import Generator, Shape, State
+
+
+def recur(layer: nn.LSTM, inputs: Tensor, output: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The outputs, [rows, steps, hidden], and the last output and cell, [rows, hidden]."""
+    # cuDNN gives gradients only in training mode, which changes nothing else: the layer has no dropout.
+    outputs, (output, cell) = layer.train(torch.is_grad_enabled())(inputs, (output[None], cell[None]))
+    return outputs, output[0], cell[0]
 
 
 class LSTM(Generator):
@@ -19,7 +29,9 @@ class LSTM(Generator):
     def advance(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         after: State = ()
         for depth, layer in enumerate(self.layers):
-            before = state[2 * depth][None], state[2 * depth + 1][None]
-            inputs, (output, cell) = layer(self.drop(inputs) if depth else inputs, before)
-            after += (output[0], cell[0])
+            before = state[2 * depth : 2 * depth + 2]
+            inputs, output, cell = recur(
+                cast(nn.LSTM, layer), self.drop(inputs) if depth else inputs, *before
+            )
+            after += (output, cell)
         return inputs, after

@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 from torch import Tensor, nn
 
 from qdgan.config import Settings, from_data
@@ -58,6 +59,13 @@ class AdversarialSettings(Settings):
             raise ValueError("Give at most 8,192 filters in all.")
         return self
 
+    @field_validator("batch_size")
+    @classmethod
+    def _several_texts(cls, size: int) -> int:
+        if size < 2:
+            raise ValueError("each text's reward is compared with the others', so it should be at least 2")
+        return size
+
     def for_mle(self) -> Settings:
         own = {"epochs": self.pretrain_epochs, "learning_rate": self.pretrain_learning_rate}
         shared = super().for_mle().model_dump(exclude_unset=True, exclude={*own, "patience", "keep"})
@@ -87,6 +95,7 @@ class Adversarial(Objective):
         self.discriminator = self.new_discriminator()
         self.discriminator.dropout = settings.discriminator_dropout
         self.discriminator.usual_length = train.mean_length
+        self.preparation_updates = settings.discriminator_start
 
     def new_discriminator(self) -> Discriminator:
         settings, vocabulary = self.settings, self.generator.shape.vocabulary
@@ -114,6 +123,11 @@ class Adversarial(Objective):
     def train(self, mode: bool = True) -> Self:
         """Samples and rewards come from networks without dropout; `dropping` turns it on."""
         return super().train(False)
+
+    @cached_property
+    def reach(self) -> int:
+        """How far into a text roll-outs branch off. A few very long texts should not slow every round."""
+        return int(np.quantile(self.train_tokens.lengths, 0.99))
 
     @abstractmethod
     def generator_updates(self, batch: Batch) -> Iterator[Update]:

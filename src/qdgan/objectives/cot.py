@@ -51,6 +51,7 @@ class CoT(Objective):
         super().__init__(generator, settings, train)
         shape = replace(generator.shape, hidden=settings.mediator_scale * generator.shape.hidden, leak=None)
         self.mediator = build(shape, settings.dropout)
+        self.preparation_updates = settings.mediator_start
 
     def networks(self) -> dict[nn.Module, Rates]:
         rates = Rates(self.settings.mediator_learning_rate, self.settings.weight_decay)

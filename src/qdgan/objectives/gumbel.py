@@ -26,6 +26,12 @@ class Gumbel(Adversarial):
     settings_class = GumbelSettings
     settings: GumbelSettings
 
+    def activations(self) -> float:
+        """The backward pass needs each step's distribution, and a Transformer's cache as it was then."""
+        shape, length = self.generator.shape, self.train_tokens.mean_length
+        cache = length * shape.hidden * shape.layers * (shape.model == "transformer")
+        return self.settings.batch_size * length * (4 * shape.vocabulary + cache)
+
     @property
     def temperature(self) -> float:
         first, last = self.settings.first_temperature, self.settings.last_temperature

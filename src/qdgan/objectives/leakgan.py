@@ -24,8 +24,9 @@ from torch import Tensor, nn
 
 from qdgan.config import Settings, from_data
 from qdgan.data.batching import Batch, shuffled_batches
+from qdgan.data.tokens import Tokens
 from qdgan.decoding.rollouts import by_token, roll_out
-from qdgan.models import Shape
+from qdgan.models import Generator, Shape
 from qdgan.models.discriminators import Discriminator
 from qdgan.models.generator import Leak
 from qdgan.models.leak import LeakGenerator
@@ -75,9 +76,7 @@ class LeakGANSettings(AdversarialSettings):
     model: Literal["lstm"] = Field("lstm", description="The worker is an LSTM.")
     discriminator: Literal["cnn"] = Field("cnn", description="Only the CNN leaks.")
     rollouts: int = Field(4, description="Completions of each prefix.", ge=1, le=256)
-    block: int = Field(
-        4, description="Tokens that share roll-outs, and goals that are summed.", ge=1, le=2048
-    )
+    block: int = from_data("Tokens that share roll-outs, and goals that are summed.", ge=1, le=2048)
     goal_size: int = Field(4, description="The size to which goals are projected.", ge=2, le=64)
     intrinsic_weight: float = Field(0.0, description="Of following the goals for their own sake.", ge=0)
     manager_start: int = from_data("The manager's updates before the first round.", ge=0, le=10**7)
@@ -85,7 +84,12 @@ class LeakGANSettings(AdversarialSettings):
     mle_steps: int = Field(2, description="Batches of real texts in each spell.", ge=1, le=10**6)
 
     def complete(self, mle: Settings, batches: int, length: float) -> Self:
-        own = self.fill(manager_start=min(100, batches), learning_rate=mle.learning_rate / 200)
+        own = self.fill(
+            block=max(4, round(length / 8)),
+            manager_start=min(100, batches),
+            # A step on the goals' projection moves every logit at once.
+            learning_rate=mle.learning_rate / 200,
+        )
         return super(LeakGANSettings, own).complete(mle, batches, length)
 
 
@@ -93,6 +97,10 @@ class LeakGAN(Adversarial):
     settings_class = LeakGANSettings
     settings: LeakGANSettings
     generator: LeakGenerator
+
+    def __init__(self, generator: Generator, settings: LeakGANSettings, train: Tokens) -> None:
+        super().__init__(generator, settings, train)
+        self.preparation_updates += settings.manager_start
 
     @classmethod
     def generator_shape(cls, plain: Shape, settings: Settings) -> Shape:
@@ -127,9 +135,9 @@ class LeakGAN(Adversarial):
                 yield update._replace(network=self.worker)
 
         texts, values = roll_out(
-            generator, len(batch.tokens), self.discriminator.belief, settings.rollouts, block
+            generator, len(batch.tokens), self.discriminator.belief, settings.rollouts, block, self.reach
         )
-        q = by_token(rescale(values, texts.mask[:, ::block]), texts, block)
+        q = by_token(rescale(values, texts.mask[:, ::block][:, : values.size(1)]), texts, block)
         leaked, goals = generator.leaks_and_goals(texts)
         intrinsic = intrinsic_rewards(leaked, goals, block)
         figures = reward_figures(values[:, -1]) | {"intrinsic-reward": intrinsic[texts.mask].mean()}

@@ -41,10 +41,15 @@ class Objective(nn.Module, ABC):
         super().__init__()
         self.generator, self.settings, self.train_tokens = generator, settings, train
         self.step, self.steps = 0, 1  # the loop keeps these up to date
+        self.preparation_updates = 0  # how many `preparation` yields
 
     @classmethod
     def generator_shape(cls, plain: Shape, settings: Settings) -> Shape:
         return plain
+
+    def activations(self) -> float:
+        """Roughly how many numbers a step holds at once, if that is many more than for MLE."""
+        return 0
 
     def networks(self) -> dict[nn.Module, Rates]:
         """Each gets an optimizer."""

@@ -14,11 +14,11 @@ As π rises, texts that the generator finds unlikely count less, so it stops spe
 import math
 from collections import Counter
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor
 
 from qdgan.config import Settings
@@ -83,6 +83,12 @@ def pi_loss(
 class PiSettings(Settings):
     pi: float = Field(0.5, description="From 0 (varied, as MLE) to just below 1 (careful).", ge=0, lt=1)
     estimator: Literal["batch", "literal"] = Field("batch", description="How π weighs a text.")
+
+    @model_validator(mode="after")
+    def _several_texts(self) -> Self:
+        if self.batch_size == 1 and self.pi > 0:
+            raise ValueError("π compares the texts of a batch. Choose a --batch-size of 2 or more.")
+        return self
 
 
 class Pi(MLE):

@@ -45,7 +45,7 @@ class SeqGAN(Adversarial):
     def generator_updates(self, batch: Batch) -> Iterator[Update]:
         rollouts, block = self.settings.rollouts, self.settings.block
         texts, values = roll_out(
-            self.generator, len(batch.tokens), self.discriminator.belief, rollouts, block
+            self.generator, len(batch.tokens), self.discriminator.belief, rollouts, block, self.reach
         )
         first = less_the_others(values[:, :1], texts.mask[:, :1])
         advantages = by_token(torch.cat([first, values.diff(dim=1)], dim=1), texts, block)

@@ -130,6 +130,15 @@ class RunFolder:
             raise InputError(f"{self.path} has format {found}, from a newer qdgan. Upgrade qdgan to open it.")
         return self.read(DESCRIPTION, Description.model_validate_json)
 
+    def why_no_weights(self) -> str:
+        if not (self.has(LOG) and "collapsed" in self.read_log()[-1]):
+            return f"{self.path} has no weights yet. Run `qdgan train` again with --resume."
+        start = f", and --init {self.path / MLE_START}" * self.has(MLE_START)
+        return (
+            f"{self.path} has no healthy weights: it collapsed in its first epoch. Train into a new folder "
+            f"with a lower --learning-rate{start}."
+        )
+
     def read_log(self) -> list[dict[str, Any]]:
         return self.read(LOG, lambda text: [json.loads(line) for line in text.strip().split("\n")])
 

@@ -28,8 +28,8 @@ class Run:
         self.settings = self.description.settings
         if not self.description.finished:
             if not folder.has(WEIGHTS):
-                raise InputError(f"{path} has no weights yet. Run `qdgan train` again with --resume.")
-            say(f"{path} has not finished training; these are its best weights so far.")
+                raise InputError(folder.why_no_weights())
+            say(f"{path} has not finished training; these are the weights that it has kept so far.")
         self.tokenizer = folder.read(TOKENIZER, Tokenizer.from_json)
         weights, _ = folder.read_tensors(WEIGHTS)
         with folder.reading(WEIGHTS), torch.random.fork_rng(devices=[]):

@@ -6,10 +6,8 @@ import numpy as np
 
 from qdgan.config import Settings
 from qdgan.data.tokens import Tokens
-from qdgan.errors import InputError
 
 SMALL, LARGE = 100_000, 5_000_000  # tokens of training text
-MOST_WEIGHTS = 500_000_000
 
 
 def vocabulary(settings: Settings) -> Settings:
@@ -41,11 +39,6 @@ def _for_mle(settings: Settings, train: Tokens, vocabulary: int, synthetic: bool
     hidden = settings.hidden
     settings = settings.fill(learning_rate=0.03 * min(1, 32 / hidden) ** 0.75 / (2 if transformer else 1))
     weights = 2 * vocabulary * hidden + (12 if transformer else 8) * hidden**2 * settings.layers
-    if weights > MOST_WEIGHTS:
-        raise InputError(
-            f"This generator would have {weights:,} weights, and the limit is {MOST_WEIGHTS:,}. "
-            "Lower --hidden, --layers or --vocabulary."
-        )
     # Overfitting grows with the weights for each token, and needs texts to be seen again.
     dropout = min(0.5, max(0, 0.1 + 0.11 * math.log(weights / tokens))) * min(1, (settings.epochs - 1) / 8)
     dropout *= 0.65 if transformer else 1  # it applies in more places

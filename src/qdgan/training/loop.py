@@ -31,6 +31,7 @@ class Position(BaseModel):
     """How far training has come."""
 
     log: list[dict[str, Any]] = []  # an entry for each finished epoch
+    prepared: bool = False
     step: int = 0
     seconds: float = 0
     figures: Figures = {}  # this epoch's
@@ -61,7 +62,7 @@ class Trainer:
     def train(self) -> None:
         say(self._plan())
         self.saved_at = time.monotonic()
-        if self.at.step == 0:
+        if not self.at.prepared:
             self._prepare()
         with (
             progress(self.steps, "Training", "steps", self.at.step) as bar,
@@ -82,10 +83,7 @@ class Trainer:
         kept, epochs, why = self.at.kept(), len(self.at.log), self.at.log[-1].get("collapsed")
         collapsed = f"The generator collapsed in epoch {epochs}: {why}."
         if kept is None:
-            raise InputError(
-                f"{collapsed} {self.folder.path} has no healthy weights of its own. Train again into a new "
-                "folder with a lower --learning-rate."
-            )
+            raise InputError(f"{collapsed} {self.folder.why_no_weights()}")
         saved = f"Saved {self.folder.path}: the weights of epoch {kept['epoch']} of {epochs}"
         took = tqdm.format_interval(self.at.seconds)
         if why:
@@ -107,14 +105,16 @@ class Trainer:
             yield
 
     def _prepare(self) -> None:
-        """Nothing here is saved before the first step, so Ctrl-C stops it at once."""
+        """This is saved only when it is whole, so Ctrl-C stops it at once."""
         if self.learner.objective.may_collapse:
             self.at.start = self.validation.measure(self.learner.autocast())
             say(f"Start  {_shown(self.at.start)}")
-        self.learner.objective.train()
-        with progress(0, "Preparing", "updates") as bar:
-            for _ in self.learner.prepare():
-                bar.update()
+        self.at.prepared = True
+        if updates := self.learner.objective.train().preparation_updates:
+            with progress(updates, "Preparing", "updates") as bar:
+                for _ in self.learner.prepare():
+                    bar.update()
+            self._save()
 
     def _close_epoch(self) -> None:
         at, validation = self.at, self.validation
@@ -122,7 +122,7 @@ class Trainer:
         figures |= validation.measure(self.learner.autocast())
         check_finite(sum(figures.values()))
         best = at.kept()
-        why = collapse([at.start, *at.log, figures], self.job.train.mean_length) if at.start else None
+        why = collapse([at.start, *at.log, figures], validation.real_signs) if at.start else None
         kept = why is None and (best is None or validation.better(figures, best))
         seconds = at.seconds + time.monotonic() - self.saved_at
         at.log.append({"epoch": len(at.log) + 1, "seconds": round(seconds, 2), **figures, "kept": kept})

@@ -12,8 +12,8 @@ from qdgan.data.files import decode
 from qdgan.errors import InputError, suggest
 from qdgan.objectives import OBJECTIVES
 
-# These may differ when a run resumes. The data's digest checks what the first three lead to.
-FREE_ON_RESUME = {"valid", "text_column", "init", "device", "precision"}
+# These may differ when a run resumes. The data's digest checks what the first two lead to.
+FREE_ON_RESUME = {"valid", "text_column", "device", "precision"}
 
 
 def gather(config: str | PathLike[str] | None, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -46,11 +46,16 @@ def settings_from(options: Mapping[str, Any]) -> Settings:
             raise InputError(
                 f"{flag(key)} is a setting of the method {owners[0]}, not {method}. Leave it out."
             )
-    return settings_class.check(options)
+    settings = settings_class.check(options)
+    if settings.patience and OBJECTIVES[method].may_collapse and settings.keep == "objective":
+        raise InputError(f"{method} keeps its last healthy epoch, so --patience needs a --keep to judge by.")
+    return settings
 
 
 def inherit(options: Mapping[str, Any], stored: Mapping[str, Any], run: object, remedy: str) -> Settings:
     """The settings of `options` and of those `stored` in `run`, which must not contradict each other."""
+    if "method" in stored and options.get("method", stored["method"]) != stored["method"]:
+        raise InputError(f"{run} has method {stored['method']}, not {options['method']}. {remedy}")
     settings = settings_from({**stored, **options})
     for key in stored.keys() & options.keys() - FREE_ON_RESUME:
         if getattr(settings, key) != stored[key]:

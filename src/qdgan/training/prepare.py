@@ -3,17 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from qdgan.config import Settings
 from qdgan.data.corpus import Corpus
 from qdgan.data.tokenizers import Tokenizer
 from qdgan.data.tokens import Tokens
 from qdgan.errors import InputError
-from qdgan.models import Generator, Shape
+from qdgan.models import Generator, Shape, build
 from qdgan.models.oracle import build_oracle, read_weights
 from qdgan.objectives import OBJECTIVES
 from qdgan.progress import say
 from qdgan.training import defaults
+
+MOST_NUMBERS = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,9 @@ def prepare(corpus: Corpus, settings: Settings, tokenizer: Tokenizer | None = No
         longest = 2 * int(train.lengths.max())
     else:
         longest = int(train.lengths.max())
-        settings = settings.model_copy(update={"max_length": longest})
+        settings = settings.fill(max_length=longest)
+        if settings.max_length != longest:
+            raise InputError("An oracle's texts cannot be cut. Leave out --max-length.")
         if {*train.lengths, *valid.lengths} != {longest}:
             raise InputError(
                 f"The texts beside {corpus.oracle} differ in length. Run `qdgan data oracle` again."
@@ -68,8 +73,24 @@ def prepare(corpus: Corpus, settings: Settings, tokenizer: Tokenizer | None = No
     settings = defaults.training(settings, train, tokenizer.size, synthetic=weights is not None)
     shape = Shape(settings.model, tokenizer.size, settings.hidden, settings.layers, tokenizer.end, longest)
     shape = OBJECTIVES[settings.method].generator_shape(shape, settings)
+    _check_size(settings, shape, train)
     oracle = None if weights is None else build_oracle(weights, longest)
     return Job(settings, corpus, tokenizer, train, valid, shape, oracle)
+
+
+def _check_size(settings: Settings, shape: Shape, train: Tokens) -> None:
+    with torch.device("meta"):  # takes no memory
+        objective = OBJECTIVES[settings.method](build(shape), settings, train)
+    if (weights := sum(weight.numel() for weight in objective.parameters())) > MOST_NUMBERS:
+        raise InputError(
+            f"These networks would have {weights:,} weights, and the limit is {MOST_NUMBERS:,}. "
+            "Lower --hidden, --layers or --vocabulary."
+        )
+    if objective.activations() > MOST_NUMBERS:
+        raise InputError(
+            f"A step would hold {objective.activations():,.0f} numbers, and the limit is "
+            f"{MOST_NUMBERS:,}. Lower --batch-size, --max-length or --vocabulary."
+        )
 
 
 def _cut(tokens: Tokens, settings: Settings, part: str) -> Tokens:

@@ -52,11 +52,15 @@ def train(
     if stored is None:
         settings = settings_from(options)
     else:
-        settings = inherit(options, stored.settings, out, "Resume with the same settings, or use --init.")
+        settings = inherit(
+            options, stored.settings, out, "Resume with the same settings, or choose another --out."
+        )
     device = pick_device(settings.device)
     corpus = read_corpus(data, settings.text_column, settings.valid)
     if stored is not None and stored.data_digest != corpus.digest():
-        raise InputError(f"{out} was started on other texts. Resume with the same data, or use --init.")
+        raise InputError(
+            f"{out} was started on other texts. Resume with the same data, or choose another --out."
+        )
     if stored is not None and stored.finished:
         say(f"{out} has finished already.")
         return Run(out, settings.device)
@@ -84,6 +88,7 @@ def _starting_from(init: Run, settings: Settings) -> Settings:
     own, fields = settings.model_dump(exclude_unset=True), type(settings).model_fields
     if leak is not None and asdict(leak).keys() <= fields.keys():
         taken |= asdict(leak)
+        own = {"discriminator_start": 0, "manager_start": 0} | own  # both are trained already
     type(settings).check(own | taken, f"{settings.method} cannot start from {init.path}: ")
     return inherit(own, taken, init.path, "Leave that option out.")
 

@@ -33,7 +33,7 @@ class Validation:
         drawn = sample(generator, SAMPLES, 1.0, rng)
         tokens = drawn.tokens
         if self.objective.may_collapse:
-            figures |= vital_signs(drawn)
+            figures |= {"entropy": float(drawn.nll.sum() / len(tokens.ids)), **vital_signs(tokens)}
         if self.keep == "bleu-5":
             figures["bleu-5"] = score(job.tokenizer.decode(tokens), self.references, ["bleu-5"])[
                 "bleu-5"
@@ -41,6 +41,12 @@ class Validation:
         if job.oracle is not None:
             figures["nll-oracle"] = float(job.oracle.to(generator.device).nll(tokens).sum() / len(tokens.ids))
         return figures
+
+    @cached_property
+    def real_signs(self) -> dict[str, float]:
+        """Of as many training texts as there are samples, drawn like them with replacement."""
+        rows = np.random.default_rng(0).integers(len(self.job.train), size=SAMPLES)
+        return vital_signs(Batch.of(self.job.train, rows, torch.device("cpu")).unpadded())
 
     @cached_property
     def references(self) -> References:
