@@ -59,12 +59,15 @@ def main(out, *names):
             if "constant" in name
             else Discriminator.belief
         )
+        # The GANs of one seed share their MLE start.
+        first = out / f"seqgan-{RUNS[name].get('seed', 0)}" / "mle-start"
+        start = {} if name in ("cot", first.parent.name) else {"init": first}
         with hushed(), patch.object(Discriminator, "belief", belief):
-            run = qdgan.train(data, out / name, resume=True, **RUNS[name])
-            if name.startswith("seqgan") and "seed" in RUNS[name]:  # the same seed gives the same start
+            run = qdgan.train(data, out / name, resume=True, **RUNS[name] | start)
+            if name == first.parent.name:
                 show(
                     f"mle-{RUNS[name]['seed']}",
-                    qdgan.load(run.path / "mle-start"),
+                    qdgan.load(first),
                     out,
                     [1, 0.85, 0.8, 0.75, 0.67, 0.6, 0.5],
                 )

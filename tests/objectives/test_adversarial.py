@@ -87,7 +87,8 @@ def test_a_reward_for_one_token_raises_its_rate(method):
 @pytest.mark.parametrize("method", ["seqgan", "leakgan", "gumbel", "cot"])
 def test_each_loss_moves_its_own_network_alone(method):
     taught = learner(method)
-    networks, moved = list(taught.optimizers), set()
+    also_in_the_worker = getattr(taught.objective, "language_model", None)
+    networks, moved = [network for network in taught.optimizers if network is not also_in_the_worker], set()
     weights = [id(weight) for network in networks for weight in network.parameters()]
     assert sorted(weights) == sorted(map(id, taught.objective.parameters()))
     before = [flat(network.parameters()) for network in networks]
@@ -158,3 +159,12 @@ def test_cots_divergence_and_gradient_equal_the_plain_formula(tiny, monkeypatch,
     torch.testing.assert_close(
         *(flat(torch.autograd.grad(y, list(generator.parameters()))) for y in both), atol=1e-4, rtol=1e-4
     )
+
+
+def test_leakgans_spells_of_mle_learn_the_data():
+    taught = learner("leakgan", mle_every=2, mle_steps=5, mle_learning_rate=0.05, learning_rate=1e-9)
+    figures = {}
+    for step in range(7):
+        taught.learn(real(32), step, 50, figures)
+    assert figures["train-nll"][1] == 3 * 5 * 25 * 3  # spells, batches, texts and tokens
+    assert rate_of_ones(taught.objective.generator) > 0.9

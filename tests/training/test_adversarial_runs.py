@@ -94,7 +94,9 @@ def test_the_mle_start_is_a_run_of_its_own(texts, tmp_path, capsys):
 def test_any_method_starts_from_a_leakgan_run(texts, tmp_path):
     first = qdgan.train(texts[:40], tmp_path / "first", **from_scratch("leakgan"), goal_size=3)
     for method in ("leakgan", "mle"):
-        run = qdgan.train(texts[:40], tmp_path / method, init=first.path, method=method, epochs=1, batch_size=16)
+        run = qdgan.train(
+            texts[:40], tmp_path / method, init=first.path, method=method, epochs=1, batch_size=16
+        )
         assert run.generator.shape.leak == first.generator.shape.leak
         assert not torch.equal(weights(run), weights(first))
 

@@ -81,12 +81,14 @@ class LeakGANSettings(AdversarialSettings):
     intrinsic_weight: float = Field(0.0, description="Of following the goals for their own sake.", ge=0)
     manager_start: int = from_data("The manager's updates before the first round.", ge=0, le=10**7)
     mle_every: int = Field(15, description="Rounds between spells of MLE; 0 has none.", ge=0)
+    mle_learning_rate: float = from_data("The learning rate in those spells.", gt=0)
     mle_steps: int = Field(2, description="Batches of real texts in each spell.", ge=1, le=10**6)
 
     def complete(self, mle: Settings, batches: int, length: float) -> Self:
         own = self.fill(
             block=max(4, round(length / 8)),
             manager_start=min(100, batches),
+            mle_learning_rate=mle.learning_rate / 20,
             # A step on the goals' projection moves every logit at once.
             learning_rate=mle.learning_rate / 200,
         )
@@ -111,13 +113,20 @@ class LeakGAN(Adversarial):
 
     @cached_property
     def worker(self) -> nn.Module:
-        generator = self.generator
-        return nn.ModuleList([generator.embedding, generator.layers, generator.projection, generator.output])
+        return nn.ModuleList([self.language_model, self.generator.projection])
+
+    @cached_property
+    def language_model(self) -> nn.Module:
+        """What MLE moves. Through the projection it would sharpen every logit, and escape its weight decay."""
+        return nn.ModuleList([self.generator.embedding, self.generator.layers, self.generator.output])
 
     def networks(self) -> dict[nn.Module, Rates]:
         rates = super().networks()
-        own = rates.pop(self.generator)
-        return {self.worker: own, self.generator.manager: own} | rates
+        own, mle = (
+            rates.pop(self.generator),
+            Rates(self.settings.mle_learning_rate, self.settings.weight_decay),
+        )
+        return {self.worker: own, self.generator.manager: own, self.language_model: mle} | rates
 
     def preparation(self) -> Iterator[Update]:
         """The MLE start has no manager. It learns to foresee the features once they mean something."""
@@ -132,7 +141,7 @@ class LeakGAN(Adversarial):
                 yield self._imitate(real)
                 with dropping(generator):
                     update = likelihood_update(generator, real, self.train_tokens)
-                yield update._replace(network=self.worker)
+                yield update._replace(network=self.language_model)
 
         texts, values = roll_out(
             generator, len(batch.tokens), self.discriminator.belief, settings.rollouts, block, self.reach
