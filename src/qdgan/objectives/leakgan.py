@@ -117,7 +117,7 @@ class LeakGAN(Adversarial):
 
     @cached_property
     def language_model(self) -> nn.Module:
-        """What MLE moves. Through the projection it would sharpen every logit, and escape its weight decay."""
+        """What MLE moves. Through the projection it would escape its weight decay, and overfit."""
         return nn.ModuleList([self.generator.embedding, self.generator.layers, self.generator.output])
 
     def networks(self) -> dict[nn.Module, Rates]:
