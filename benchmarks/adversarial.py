@@ -26,6 +26,7 @@ UPDATES = PASSES * -(-2 * TEXTS // BATCH)
 
 
 def ours(method, data):
+    from qdgan.allocator import reusing_memory
     from qdgan.data.batching import Batch
     from qdgan.data.corpus import read_corpus
     from qdgan.runs.folder import RunFolder
@@ -42,8 +43,9 @@ def ours(method, data):
     def seconds(updates):
         return timed(lambda: deque(learner.take(updates), maxlen=0)).seconds
 
-    seconds(objective.generator_updates(batch)), seconds(objective.discriminator_updates(3))  # loads kernels
-    return seconds(objective.generator_updates(batch)), seconds(objective.discriminator_updates(UPDATES))
+    with reusing_memory():  # as in `Trainer.train`
+        seconds(objective.generator_updates(batch)), seconds(objective.discriminator_updates(3))  # warm-up
+        return seconds(objective.generator_updates(batch)), seconds(objective.discriminator_updates(UPDATES))
 
 
 def theirs(method, data, checkout):

@@ -6,6 +6,7 @@ python benchmarks/generators.py [oracle] [coco] [sampling] [pi] [--precision flo
 import argparse
 import sys
 from collections import deque
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 from statistics import median
@@ -16,6 +17,7 @@ import torch
 from timing import apart, corpora, report, side_by_side, timed
 
 import qdgan
+from qdgan.allocator import reusing_memory
 from qdgan.data.corpus import read_corpus
 from qdgan.progress import hushed
 from qdgan.runs.folder import RunFolder
@@ -48,7 +50,8 @@ def one_side(is_plain, data, scratch, options):
     ours = trainer(data, scratch, method="mle", **options)
     job, theirs = ours.job, plain.PlainLSTM(ours.generator)
     stepper = plain.steps(theirs, job.train, job.settings) if is_plain else steps(ours)
-    seconds = min(epoch(stepper, ours.steps_an_epoch) for _ in range(job.settings.epochs))
+    with nullcontext() if is_plain else reusing_memory():  # as in `Trainer.train`
+        seconds = min(epoch(stepper, ours.steps_an_epoch) for _ in range(job.settings.epochs))
     if is_plain:
         return seconds, theirs.nll(job.valid)
     return seconds, ours.generator.eval().nll(job.valid).sum() / len(job.valid.ids)

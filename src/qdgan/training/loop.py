@@ -12,6 +12,7 @@ import torch
 from pydantic import BaseModel
 from tqdm import tqdm
 
+from qdgan.allocator import reusing_memory
 from qdgan.data.batching import Batch
 from qdgan.errors import InputError
 from qdgan.hardware import pick_device, pick_precision
@@ -59,6 +60,7 @@ class Trainer:
         self.steps = self.steps_an_epoch * self.settings.epochs
         self.at, self.saved_at = Position(), time.monotonic()
 
+    @reusing_memory()
     def train(self) -> None:
         say(self._plan())
         self.saved_at = time.monotonic()
