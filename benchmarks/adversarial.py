@@ -67,7 +67,10 @@ def theirs(method, data, checkout):
         for _ in range(PASSES):
             peer.train_dis_epoch(peer.dis, loader, torch.nn.CrossEntropyLoss(), peer.dis_opt)
 
-    return timed(lambda: peer.adv_train_generator(1)).seconds, timed(spell).seconds
+    # Its LeakGAN changes weights between two backward passes. Torch allows that only under such hooks.
+    with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, torch.Tensor.detach):
+        generator = timed(lambda: peer.adv_train_generator(1)).seconds
+    return generator, timed(spell).seconds
 
 
 def measured(side, *arguments):
