@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from qdgan.errors import InputError, suggest
 
 LONGEST_TEXT = 2048  # tokens
 LARGEST_VOCABULARY = 200_000
+FROM_SCRATCH = ("lstm", "transformer")
+FOR_PROMPTS = "facebook/bart-base"
 
 
 def from_data(description: str, **limits: Any) -> Any:
@@ -55,20 +57,36 @@ class Settings(Checked):
     pretrains: ClassVar[bool] = False  # whether an MLE run comes first, unless there is an `init`
 
     method: str = Field("pi", description="The objective: pi, mle, seqgan, leakgan, cot or gumbel.")
-    model: Literal["lstm", "transformer"] = Field("lstm", description="The kind of generator.")
+    model: str = Field(
+        "lstm",
+        description=f"lstm, transformer, or a pretrained model's name or folder. For prompts: {FOR_PROMPTS}.",
+        min_length=1,
+    )
     hidden: int = from_data("The size of the generator's vectors.", ge=1, le=4096)
     layers: int = from_data("The generator's depth.", ge=1, le=48)
-    tokenizer: Literal["subword", "whitespace", "characters"] = Field(
-        "subword", description="How texts are split into tokens."
+    tokenizer: Literal["subword", "whitespace", "characters", "pretrained"] = Field(
+        "subword", description="How texts are split into tokens. A pretrained model brings its own."
     )
     vocabulary: int = from_data("The most subwords or words to learn.", ge=1, le=LARGEST_VOCABULARY)
     max_length: int = from_data("Texts are cut after this many tokens.", ge=1, le=LONGEST_TEXT)
 
     text_column: str | None = Field(None, description="The column of a table that holds the texts.")
+    prompt_column: str | None = Field(None, description="The column of the prompts, to learn replies.")
+    reply_column: str | None = Field(None, description="The column of their replies.")
+    verdict_column: str | None = Field(None, description="The column of the prompts' labels, such as NTA.")
+    verdict_first: bool = Field(True, description="Predict the verdict, then write reasons for it.")
+    question: str | None = Field(None, description="Appended to each prompt that does not end with it.")
+    notice: str | None = Field(None, description="Shown once with the run's output.")
+    prompt_length: int | None = from_data("The most tokens read of a prompt; all that fit.", ge=2)
+    prompt_end: int | None = from_data("How many of those come from a long prompt's end; half.", ge=0)
+    beams: int = Field(4, description="Of the search by which the run replies.", ge=1, le=32)
+    repetition_penalty: float = Field(1.0, description="Of its replies; 1 is none.", ge=0.01, le=100)
+    no_repeat_ngram: int = Field(0, description="No reply repeats so many tokens; 0 allows it.", ge=0, le=100)
     valid: str | None = Field(None, description="A file of validation texts.")
     init: str | None = Field(None, description="A run whose model, tokenizer and weights to start from.")
 
     epochs: int = from_data("Train exactly this many epochs.", ge=1, le=100_000)
+    epoch_steps: int | None = Field(None, description="End each epoch after so many batches.", ge=1)
     patience: int = from_data("Stop after this many epochs without a better one; 0 never stops.", ge=0)
     keep: Literal["objective", "nll-oracle", "bleu-5"] = Field(
         "objective", description="What decides which epoch's weights are kept."
@@ -84,6 +102,26 @@ class Settings(Checked):
     precision: Literal["auto", "float32", "bfloat16"] = Field(
         "auto", description="Of matrix products in training; auto is bfloat16 where the hardware has it."
     )
+
+    @model_validator(mode="after")
+    def _columns_fit(self) -> Self:
+        if (self.prompt_column is None) != (self.reply_column is None):
+            raise ValueError("Give both --prompt-column and --reply-column, or only --text-column.")
+        if self.prompt_column is not None and self.text_column is not None:
+            raise ValueError("Give --text-column, or else --prompt-column and --reply-column.")
+        if self.prompt_column is None and self.verdict_column is not None:
+            raise ValueError("--verdict-column needs --prompt-column and --reply-column.")
+        return self
+
+    @property
+    def columns(self) -> list[str]:
+        """As `read_corpus` takes them."""
+        named = self.text_column, self.reply_column, self.prompt_column, self.verdict_column
+        return [column for column in named if column is not None]
+
+    @property
+    def pretrained(self) -> bool:
+        return self.model not in FROM_SCRATCH
 
     def for_mle(self) -> "Settings":
         """Those of the given settings that hold for an MLE run, from which the defaults are worked out."""

@@ -1,8 +1,14 @@
 """Which device and precision to use."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
 import torch
 
 from qdgan.errors import InputError
+
+BYTES_A_WEIGHT = 20  # in training: itself, its gradient and two moments, and two halves for the products
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -12,6 +18,43 @@ def pick_device(name: str = "auto") -> torch.device:
     if not present[name]:
         raise InputError(f"This machine's torch finds no {name} device. Leave out --device, or choose cpu.")
     return torch.device(name)
+
+
+def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
+    # No cache: it would outlive a change of the weights.
+    return torch.autocast(
+        device.type, torch.bfloat16, enabled=precision != torch.float32, cache_enabled=False
+    )
+
+
+def free_memory(device: torch.device) -> int:
+    """In bytes."""
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
+
+
+def check_memory(model: str, needed: float, device: torch.device, remedy: str) -> None:
+    if needed > (free := free_memory(device)):
+        raise InputError(
+            f"Training {model} needs about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB are "
+            f"free. {remedy}."
+        )
+
+
+@contextmanager
+def enough_memory() -> Iterator[None]:
+    """Running out of memory inside this block is the user's to mend."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # The CPU's allocator has no error type of its own.
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(
+            error
+        ):
+            raise
+        raise InputError(
+            "There is too little memory. Close other programs, or train again with a lower "
+            "--batch-size, --prompt-length or --max-length, or a smaller model."
+        ) from error
 
 
 def pick_precision(name: str, device: torch.device) -> torch.dtype:

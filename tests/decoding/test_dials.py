@@ -122,11 +122,11 @@ def test_the_search_equals_a_plain_one_on_texts_of_mixed_length(tiny, width):
     generator, prefixes = tiny(), [(), *product(range(1, 7)), (3, 1), (5, 2, 6), (1, 2, 3, 4, 5)]
     generator.output.bias[0] += 1.5
 
-    def likeliest(features, beams, step):
+    def likeliest(features, beams, written):
         return generator.output(features).log_softmax(1).topk(width)[::-1]
 
     given = Batch.of(tokens_of(prefixes), np.arange(len(prefixes)), generator.device)
-    batch, log_probs = search(generator, len(prefixes), width, likeliest, given)
+    batch, log_probs = search(generator, given, width, likeliest)
     texts, totals = zip(*(plain_search(generator, prefix, width) for prefix in prefixes), strict=True)
     assert rows_of(batch.unpadded()) == list(texts)
     assert log_probs.sum(1).tolist() == pytest.approx(totals, abs=1e-4)

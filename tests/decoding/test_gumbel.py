@@ -27,7 +27,7 @@ def test_the_gradient_is_that_of_the_relaxed_sample():
 def test_relaxed_samples_are_embedded_like_real_texts_and_reach_every_weight(tiny):
     generator, table = tiny(), torch.randn(7, 5)
     generator.output.writable[3] = False
-    texts, embedded, _ = relaxed_samples(generator, 40, 1.0, table)
+    texts, embedded, _ = relaxed_samples(generator, Batch.blank(40, generator.device), 1.0, table)
     assert not texts.mask.all()
     assert 3 not in texts.tokens
     torch.testing.assert_close(embedded, table[texts.tokens] * texts.mask[..., None])
@@ -37,7 +37,9 @@ def test_relaxed_samples_are_embedded_like_real_texts_and_reach_every_weight(tin
 
 def test_lengths_follow_the_generator_and_their_gradient_is_exact(tiny):
     generator = tiny(vocabulary=3, longest=2)
-    texts, _, length_log_probs = relaxed_samples(generator, 20_000, 0.5, torch.randn(3, 2))
+    texts, _, length_log_probs = relaxed_samples(
+        generator, Batch.blank(20_000, generator.device), 0.5, torch.randn(3, 2)
+    )
     at_once = generator.log_probs(Batch(torch.tensor([[0]]), torch.tensor([[True]]))).exp().sum()
     ended = (~texts.mask[:, 1]).float()
     assert ended.mean().item() == pytest.approx(at_once.item(), abs=0.015)

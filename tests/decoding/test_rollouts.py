@@ -36,7 +36,7 @@ def test_the_estimate_converges_to_the_exact_expected_reward(tiny, end, block):
     generator = tiny(vocabulary=3, end=end, longest=4)
     value, errors = exact_values(generator), []
     for rollouts in (4, 4000):
-        texts, values = roll_out(generator, 12, reward, rollouts, block, 4)
+        texts, values = roll_out(generator, Batch.blank(12, generator.device), reward, rollouts, block, 4)
         exact = [[value(text[: (i + 1) * block]) for i in range(values.size(1))] for text in rows_of(texts)]
         errors.append((values - torch.tensor(exact)).abs().max())
     assert errors[1] < 4 / 4000**0.5
@@ -45,7 +45,7 @@ def test_the_estimate_converges_to_the_exact_expected_reward(tiny, end, block):
 
 def test_each_text_gets_its_own_reward_whatever_the_size_of_a_pass(tiny, monkeypatch):
     monkeypatch.setattr(loop, "MOST_ROWS", 20)
-    texts, values = roll_out(tiny(), 50, reward, 2, 1, 3)
+    texts, values = roll_out(tiny(), Batch.blank(50, torch.device("cpu")), reward, 2, 1, 3)
     assert len(set(texts.mask.sum(1).tolist())) > 2
     last = by_token(values, texts, 1).gather(1, texts.mask.sum(1, keepdim=True) - 1)[:, 0]
     assert last.tolist() == values[:, -1].tolist() == reward(texts).tolist()

@@ -144,3 +144,14 @@ def test_missing_and_unknown_labels_are_refused():
         score(["NTA", "NTA"], References(["", ""], ["NTA", "INFO"]))
     with pytest.raises(InputError, match="--verdict-column"):
         score(["NTA"], ["no idea"], ["verdict-f1"])
+
+
+def test_reasons_are_judged_without_their_verdict():
+    references = [f"YTA. You were rude, {n} times." for n in range(60)]
+    references += [f"NTA. They were unfair, {n} times." for n in range(200)]
+    texts = ["ESH, you were rude", "NAH. They were unfair", "NTA NTA NTA you were rude", "You were rude"]
+    measured = score(texts, references, ["verdict-agreement"])["verdict-agreement"]
+    assert measured.value == pytest.approx(2 / 3)
+    assert "judge:a linear model" in measured.signature
+    with pytest.raises(InputError, match="Give the training replies"):
+        score(texts, references[60:], ["verdict-agreement"])

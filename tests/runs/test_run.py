@@ -25,7 +25,7 @@ def test_a_cold_run_repeats_itself_and_a_hot_one_writes_only_known_characters(te
 
 def test_texts_that_reach_the_limit_are_counted(text_run, capsys):
     text_run.generate(50, temperature=50, seed=0)
-    assert "of the texts at this run's limit" in capsys.readouterr().err
+    assert "of the texts at the limit" in capsys.readouterr().err
 
 
 def test_prompts_are_continued_as_typed(text_run):
@@ -97,7 +97,9 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-@pytest.mark.parametrize("name", [name for name in FILES if "." in name])  # the others are folders
+@pytest.mark.parametrize(
+    "name", [name for name in FILES if name not in ("mle-start", "verdicts.safetensors")]
+)
 def test_damage_is_named(oracle_run, oracle_data, tmp_path, name, damage):
     run = shutil.copytree(oracle_run.path, tmp_path / "run")
     if name == "state.safetensors":  # only resuming reads it

@@ -33,8 +33,8 @@ metrics_option = click.option(
     metavar="A,B",
     callback=_names,
     help="From bleu-N, self-bleu-N, ms-jaccard-N, distinct-N, unique, novelty, length; with a download: fbd, "
-    "mauve, lm-score; for pairs: corpus-bleu, rouge-N, rouge-l, rouge-lsum, wmd, verdict-accuracy, "
-    "verdict-f1.",
+    "mauve, lm-score, verdict-agreement; for pairs: corpus-bleu, rouge-N, rouge-l, rouge-lsum, wmd, "
+    "verdict-accuracy, verdict-f1.",
 )
 models_option = click.option(
     "--model",
@@ -125,7 +125,7 @@ def read_inputs(
     sizes = {file_name(path): len(texts) for path, texts in zip(paths, sets, strict=True)}
     prepared = None
     if references is not None:
-        if metrics and all(name.startswith("verdict-") for name in metrics):
+        if metrics and {*metrics} <= {"verdict-accuracy", "verdict-f1"}:
             reference_column = reference_column or verdict_column  # only the labels are needed
         prepared = _read_references(references, reference_column, verdict_column, paired)
         sizes[file_name(references)] = len(prepared)

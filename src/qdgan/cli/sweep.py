@@ -29,7 +29,9 @@ def _list_option(
 @_list_option("--accept", click.FLOAT, "Add the curve of rejection sampling, through these shares.")
 @metrics_option
 @click.option(
-    "-n", type=int, help="Samples at each point.  [default: as many as validation texts, up to 5000]"
+    "-n",
+    type=int,
+    help="Samples at each point.  [default: as many as validation texts, up to 5000; pretrained, 200]",
 )
 @click.option("--seed", default=0, show_default=True, help="Decides the samples.")
 @models_option

@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 import qdgan
 from qdgan.config import Settings, flag
 
-METAVARS: dict[Any, str] = {int: "N", float: "X"}
+METAVARS: dict[Any, str] = {int: "N", float: "X", bool: "yes|no", int | None: "N"}
 
 
 def _options(fields: Mapping[str, FieldInfo]) -> list[click.Parameter]:
@@ -17,7 +17,10 @@ def _options(fields: Mapping[str, FieldInfo]) -> list[click.Parameter]:
     options: list[click.Parameter] = []
     for name, field in fields.items():
         choices = [choice for choice in get_args(field.annotation) if isinstance(choice, str)]
-        default = "from the data" if field.annotation in METAVARS and field.default is None else field.default
+        default = (
+            "from the data" if field.annotation in (int, float) and field.default is None else field.default
+        )
+        default = ("no", "yes")[default] if isinstance(default, bool) else default
         metavar = "|".join(choices) or METAVARS.get(field.annotation, "TEXT")
         if isinstance(default, list):
             default, metavar = ",".join(map(str, default)), "N,N"
@@ -58,7 +61,8 @@ def train(data: str, out: str, **options: Any) -> None:
     train, valid and test files. `--method NAME --help` also lists that method's own options.
 
     \b
-    Example:
+    Examples:
       qdgan train captions.txt --pi 0.9 --out runs/sharp
+      qdgan train answers.csv --prompt-column question --reply-column answer --out runs/answers
     """
     qdgan.train(data, out, **options)

@@ -1,12 +1,14 @@
 """Texts from the files that people have: one text a line, or a column of a table."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from qdgan.data.contents import file_name, read_bytes, to_text
 from qdgan.data.delimited import delimited_columns
-from qdgan.data.tables import json_columns, parquet_columns
+from qdgan.data.tables import NoSuchColumn, json_columns, parquet_columns
 from qdgan.errors import InputError
 from qdgan.progress import say
 
@@ -22,12 +24,15 @@ JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 HEADER_START = re.compile(r'(?=.*[,;\t])([\w"-]*[,;\t])*"?text"?([,;\t][\w"-]*)*\n', re.IGNORECASE)
 
 
-def read_texts(path: str | Path, column: str | None = None, *, keep_empty: bool = False) -> list[str]:
+def read_texts(
+    path: str | Path, column: str | None = None, *, keep_empty: bool = False, usual: str | None = None
+) -> list[str]:
     """The lines of a text file, or a table's column: by default its only one, or the one named `text`.
 
-    "-" is standard input. Empty texts are skipped and counted, unless they must keep their place.
+    A column named `usual` comes before both. "-" is standard input. Empty texts are skipped and counted,
+    unless they must keep their place.
     """
-    (texts,) = _read(path, None if column is None else [column])
+    (texts,) = _read(path, None if column is None else [column], usual)
     if keep_empty:
         return texts
     kept = list(filter(None, texts))
@@ -79,7 +84,16 @@ def _empty(path: str | Path) -> InputError:
     return InputError(f"{file_name(path)} holds no texts. Give one text a line, or a table with one a row.")
 
 
-def _read(path: str | Path, columns: Sequence[str] | None) -> list[list[str]]:
+def _preferring(
+    usual: str | None, columns: Sequence[str] | None, read: Callable[[Sequence[str] | None], list[list[str]]]
+) -> list[list[str]]:
+    if usual is not None and columns is None:
+        with suppress(NoSuchColumn):
+            return read([usual])
+    return read(columns)
+
+
+def _read(path: str | Path, columns: Sequence[str] | None, usual: str | None = None) -> list[list[str]]:
     name, ending = file_name(path), _unpacked(path).suffix
     data = read_bytes(path)
     if ending in SPREADSHEETS:
@@ -87,16 +101,16 @@ def _read(path: str | Path, columns: Sequence[str] | None) -> list[list[str]]:
     if not data:
         raise _empty(path)
     if ending in PARQUET or data[:4] == data[-4:] == b"PAR1":
-        table = parquet_columns(data, columns, name)
+        table = _preferring(usual, columns, partial(parquet_columns, data, name=name))
     else:
         text = to_text(data, name)
         del data  # a large file would be in memory three times
         if ending in JSON or (
             ending not in DELIMITED and JSON_START.match(text) and (columns or ending != ".txt")
         ):
-            table = json_columns(text, columns, name)
+            table = _preferring(usual, columns, partial(json_columns, text, name=name))
         elif ending in DELIMITED or columns or HEADER_START.match(text[:1000]):
-            table = delimited_columns(text, columns, name)
+            table = _preferring(usual, columns, partial(delimited_columns, text, name=name))
         else:
             # Not splitlines(), which also cuts a text at Unicode separators and form feeds.
             table = [list(map(str.strip, text.removesuffix("\n").split("\n")))]

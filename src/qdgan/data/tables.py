@@ -13,6 +13,10 @@ SPACE = re.compile(r"\s*")
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+class NoSuchColumn(InputError):
+    pass
+
+
 def plain(column: str) -> str:
     """A column's name without the differences that people do not mean: case, spaces, _ and -."""
     return re.sub(r"[\s_-]+", "", column).casefold()
@@ -27,8 +31,9 @@ def positions(header: Sequence[str], columns: Sequence[str] | None, name: str) -
             return [header.index(named[0])]
         if DEFAULT_COLUMN not in map(plain, named):
             raise InputError(
-                f"{name} has the columns {listing}. Choose one with --text-column. If these are not "
-                "names of columns, add a first row that names them, or give one text a line in a .txt file."
+                f"{name} has the columns {listing}. Choose one with --text-column, or to train on replies "
+                "give --prompt-column and --reply-column. If these are not names of columns, add a first row "
+                "that names them, or give one text a line in a .txt file."
             )
         columns = [DEFAULT_COLUMN]
     found = []
@@ -36,7 +41,7 @@ def positions(header: Sequence[str], columns: Sequence[str] | None, name: str) -
         alike = [i for i, title in enumerate(header) if plain(title) == plain(column)]
         matches = [i for i in alike if header[i] == column] or alike
         if not matches:
-            raise InputError(f"{name} has no column {column!r}. {suggest(column, [t[:40] for t in named])}")
+            raise NoSuchColumn(f"{name} has no column {column!r}. {suggest(column, [t[:40] for t in named])}")
         if len(matches) > 1:
             raise InputError(f"{name} has {len(matches)} columns named {column!r}. Rename all but one.")
         found.append(matches[0])

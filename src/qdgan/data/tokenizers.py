@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import chain, pairwise
 from json import loads
 from typing import Self
@@ -32,13 +33,17 @@ class Tokenizer:
         self.size: int = backend.get_vocab_size()
         self.end: int | None = backend.token_to_id(END)
         self.unknown: int | None = backend.token_to_id(UNKNOWN)
-        tokens = _in_order(backend)
-        if isinstance(backend.model, models.WordLevel):
-            self._spellings = [(" <unk>" if t == UNKNOWN else f" {t}").encode() for t in tokens]
+
+    @cached_property
+    def _spellings(self) -> list[bytes]:
+        tokens = _in_order(self.backend)
+        if isinstance(self.backend.model, models.WordLevel):
+            spellings = [(" <unk>" if t == UNKNOWN else f" {t}").encode() for t in tokens]
         else:
-            self._spellings = [BYTES.get(token) or token.encode() for token in tokens]
+            spellings = [BYTES.get(token) or token.encode() for token in tokens]
         if self.end is not None:
-            self._spellings[self.end] = b""
+            spellings[self.end] = b""
+        return spellings
 
     @classmethod
     def learn(cls, kind: str, texts: Sequence[str], most: int) -> Self:
@@ -81,7 +86,7 @@ class Tokenizer:
 
     def _encodings(self, texts: Sequence[str]) -> list[tokenizers.Encoding]:
         try:
-            return list(self.backend.encode_batch_fast(texts))
+            return list(self.backend.encode_batch_fast(texts, add_special_tokens=False))
         except Exception:  # the library has no narrower type
             for word in chain.from_iterable(map(str.split, texts)):
                 if self.end is None and self.backend.token_to_id(word) is None:
@@ -95,6 +100,33 @@ class Tokenizer:
         spelt = list(map(self._spellings.__getitem__, tokens.ids.tolist()))
         spans = zip((tokens.starts + skip).tolist(), (tokens.starts + tokens.lengths).tolist(), strict=True)
         return [b"".join(spelt[first:last]).decode(errors="replace") for first, last in spans]
+
+
+class PretrainedTokenizer(Tokenizer):
+    """A pretrained model's own. The generator adds the special tokens that it needs around a text."""
+
+    def __init__(self, text: str, end: int, unknown: int | None) -> None:
+        super().__init__(tokenizers.Tokenizer.from_str(text))
+        self.end, self.unknown = end, None if unknown == end else unknown
+        self.backend.no_padding()
+        self.backend.no_truncation()
+        self.backend.encode_special_tokens = True  # a text that spells one stays text
+
+    def encode(self, texts: Sequence[str], *, end: bool = True) -> Tokens:
+        tokens = super().encode(texts, end=end)
+        if self.unknown is not None:  # T5's end token is also an ordinary piece, which a text can spell
+            spelt = tokens.ids == self.end
+            spelt[(tokens.starts + tokens.lengths - 1)[: len(tokens) * end]] = False
+            tokens.ids[spelt] = self.unknown
+        return tokens
+
+    def decode(self, tokens: Tokens, skip: Indices | int = 0) -> list[str]:
+        # How a token is spelt can depend on those before it, so the skipped ones are spelt too.
+        wholes, starts = (
+            self.backend.decode_batch([row.tolist() for row in np.split(part.ids, part.starts[1:])])
+            for part in (tokens, tokens.cut(skip))
+        )
+        return [whole[len(start) :] for whole, start in zip(wholes, starts, strict=True)]
 
 
 def _words(vocabulary: dict[str, int]) -> tokenizers.Tokenizer:

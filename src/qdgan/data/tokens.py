@@ -1,6 +1,6 @@
 """Many texts as token numbers, without padding."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ Indices = NDArray[np.int64]
 class Tokens:
     ids: NDArray[np.int32]  # the texts, end to end
     lengths: Indices
+    prompts: "Tokens | None" = None  # what each text replies to
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -25,14 +26,30 @@ class Tokens:
     def mean_length(self) -> float:
         return len(self.ids) / len(self)
 
-    def as_bytes(self) -> list[bytes]:
-        """Each text in a form that can be counted."""
-        return [text.tobytes() for text in np.split(self.ids, self.starts[1:])]
+    @property
+    def costs(self) -> Indices:
+        """The tokens that a model reads for each text."""
+        return self.lengths if self.prompts is None else self.lengths + self.prompts.lengths
 
-    def cut(self, limit: int | Indices) -> "Tokens":
-        """The first `limit` tokens of each text. A text that is cut has no end token."""
+    def as_bytes(self) -> list[bytes]:
+        """Each text, with its prompt, in a form that can be counted."""
+        own = [text.tobytes() for text in np.split(self.ids, self.starts[1:])]
+        if self.prompts is None:
+            return own
+        return [b"\xff\xff\xff\xff".join(pair) for pair in zip(self.prompts.as_bytes(), own, strict=True)]
+
+    def take(self, rows: Indices) -> "Tokens":
+        lengths = self.lengths[rows]
+        shifts = self.starts[rows] - (lengths.cumsum() - lengths)
+        ids = self.ids[shifts.repeat(lengths) + np.arange(lengths.sum())]
+        return Tokens(ids, lengths, None if self.prompts is None else self.prompts.take(rows))
+
+    def cut(self, limit: int | Indices, end: int = 0) -> "Tokens":
+        """At most `limit` tokens of each text: its first ones, and its last `end`."""
         if (self.lengths <= limit).all():
             return self
         kept = np.minimum(self.lengths, limit)
-        runs = np.column_stack([kept, self.lengths - kept]).ravel()
-        return Tokens(self.ids[np.repeat(np.tile([True, False], len(self)), runs)], kept)
+        last = np.minimum(kept, end)
+        runs = np.column_stack([kept - last, self.lengths - kept, last]).ravel()
+        ids = self.ids[np.repeat(np.tile([True, False, True], len(self)), runs)]
+        return replace(self, ids=ids, lengths=kept)

@@ -10,23 +10,20 @@ from qdgan.decoding.loop import Choice, decode
 from qdgan.models.generator import Generator
 
 # As `Choose`, but several tokens for each row and their log-probabilities, both [rows, candidates].
-Propose = Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]]
+Propose = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
 def search(
-    generator: Generator, count: int, width: int, propose: Propose, prefixes: Batch | None = None
+    generator: Generator, prefixes: Batch, width: int, propose: Propose, longest: int | None = None
 ) -> tuple[Batch, Tensor]:
     """As `decode`, with each text the best of `width` beams. Beam b of text i is `b * count + i`.
 
     Likelihood falls with every token, so totals are compared only between beams of one length. A beam that
     ends keeps its place, the others go on, and the one that is likeliest per token wins.
     """
-    given = torch.zeros(count, dtype=torch.long, device=generator.device)
-    if prefixes is not None:
-        given = prefixes.mask.sum(1)
-        prefixes = Batch(prefixes.tokens.repeat(width, 1), prefixes.mask.repeat(width, 1))
+    count, given = len(prefixes.tokens), prefixes.mask.sum(1)
     beams = _Beams(width, given, generator.shape.end, propose)
-    batch, log_probs = decode(generator, width * count, beams.choose, prefixes, roots=count)
+    batch, log_probs = decode(generator, prefixes, beams.choose, (width - 1) * count, longest)
     per_token = beams.totals / (batch.mask.sum(1).view(width, count).T - given[:, None])
     # A text that runs into the length limit is often a likely phrase in a loop.
     eligible = beams.ended | ~beams.ended.any(1, keepdim=True)
@@ -40,11 +37,11 @@ class _Beams:
         self.totals = torch.zeros(len(given), width, device=given.device)  # log-probabilities so far
         self.ended = torch.zeros_like(self.totals, dtype=torch.bool)
 
-    def choose(self, features: Tensor, beams: Tensor, step: int) -> Choice:
+    def choose(self, features: Tensor, beams: Tensor, written: Tensor) -> Choice:
         count, width = self.totals.shape
-        tokens, log_probs = self.propose(features, beams, step)
+        tokens, log_probs = self.propose(features, beams, written)
         text, place, each = beams % count, beams // count, tokens.size(1)
-        prompted = step < self.given
+        prompted = written.size(1) < self.given
         scores = self.totals.new_full((count, width, each), -torch.inf)
         scores[text, place] = self.totals[text, place, None] + log_probs.where(~prompted[text, None], 0)
         rows = torch.zeros_like(self.totals, dtype=torch.long)

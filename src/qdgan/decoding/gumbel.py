@@ -30,12 +30,14 @@ class Relaxed(NamedTuple):
     length_log_probs: Tensor
 
 
-def relaxed_samples(generator: Generator, count: int, temperature: float, table: Tensor) -> Relaxed:
-    """`count` samples, embedded by `table`."""
-    steps, decisions, end = [], [], generator.shape.end
+def relaxed_samples(
+    generator: Generator, blanks: Batch, temperature: float, table: Tensor, longest: int | None = None
+) -> Relaxed:
+    """A sample for each row of `blanks`, which has no tokens but may have prompts, embedded by `table`."""
+    steps, decisions, end, count = [], [], generator.shape.end, len(blanks.tokens)
     is_end = torch.arange(len(table), device=table.device) == (-1 if end is None else end)
 
-    def choose(features: Tensor, texts: Tensor, step: int) -> Choice:
+    def choose(features: Tensor, texts: Tensor, written: Tensor) -> Choice:
         logits = generator.output(features).float()
         words = logits.where(generator.output.writable & ~is_end, IMPOSSIBLE)
         tokens, one_hot = straight_through(words, temperature)
@@ -50,5 +52,5 @@ def relaxed_samples(generator: Generator, count: int, temperature: float, table:
     def of_all(texts: Tensor, rows: Tensor) -> Tensor:
         return rows.new_zeros(count, *rows.shape[1:]).index_copy(0, texts, rows)
 
-    texts, _ = decode(generator, count, choose)
+    texts, _ = decode(generator, blanks, choose, longest=longest)
     return Relaxed(texts, torch.stack(steps, dim=1), sum(decisions, table.new_zeros(count)))

@@ -4,13 +4,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from qdgan.data.batching import Batch
-from qdgan.models.generator import START, Generator
+from qdgan.models.generator import Generator
 
 # Bounds the memory of one pass: a Transformer keeps this many features of each layer.
 FEATURES_AT_ONCE = 1 << 25
+PRETRAINED_CACHE_BYTES = 1 << 31  # its weights are read at each step, so it needs many rows
 MOST_ROWS = 4096
 
 
@@ -22,44 +24,51 @@ class Choice(NamedTuple):
     soft: Tensor | None = None  # [rows, vocabulary], which the generator then reads in place of `tokens`
 
 
-# From features [rows, hidden], the texts that those rows belong to, and the step.
-Choose = Callable[[Tensor, Tensor, int], Choice]
+# From features [rows, hidden], the texts that those rows belong to, and all texts so far [texts, steps].
+Choose = Callable[[Tensor, Tensor, Tensor], Choice]
 
 
 def decode(
-    generator: Generator, count: int, choose: Choose, prefixes: Batch | None = None, roots: int | None = None
+    generator: Generator, prefixes: Batch, choose: Choose, room: int = 0, longest: int | None = None
 ) -> tuple[Batch, Tensor]:
-    """`count` texts that start with `prefixes`, and the log-probability of each chosen token, else 0.
+    """Texts that go on from `prefixes`, and the log-probability of each chosen token, else 0.
 
-    With `roots`, only that many texts start, and the others stay empty unless a branch makes them.
+    After them come `room` more texts, which stay empty unless a branch makes them.
     """
-    shape, device = generator.shape, generator.device
-    tokens = torch.zeros(count, shape.longest, dtype=torch.long, device=device)
+    end, device, longest = generator.shape.end, generator.device, longest or generator.shape.longest
+    texts = torch.arange(len(prefixes.tokens), device=device)
+    roots = F.pad(texts, (0, room))  # the prefix of each text
+    tokens = torch.zeros(len(roots), longest, dtype=torch.long, device=device)
     mask, log_probs = torch.zeros_like(tokens, dtype=torch.bool), torch.zeros(tokens.shape, device=device)
-    texts = torch.arange(count if roots is None else roots, device=device)
-    inputs, state = torch.full_like(texts, START), generator.start(len(texts))
-    for step in range(shape.longest):
-        features, state = generator.step(inputs, state)
-        chosen, log_prob, branches, soft = choose(features, texts, step)
-        rows = None
-        if branches is not None:
-            rows, parents, texts = branches[0], texts[branches[0]], branches[1]
-            for record in (tokens, log_probs, mask):
-                record[texts, :step] = record[parents, :step]
-        if prefixes is not None and step < prefixes.mask.size(1):
-            given = prefixes.mask[texts, step]
-            chosen, log_prob = prefixes.tokens[texts, step].where(given, chosen), log_prob.where(~given, 0)
-        tokens[texts, step], log_probs[texts, step], mask[texts, step] = chosen, log_prob, True
-        inputs = chosen if soft is None else soft
-        if shape.end is not None and len(going := (chosen != shape.end).nonzero()[:, 0]) < len(texts):
-            if not len(going):
+    with generator.running():
+        inputs, state = torch.full_like(texts, generator.first), generator.opening(prefixes)
+        for step in range(longest):
+            features, state = generator.step(inputs, state)
+            chosen, log_prob, branches, soft = choose(features, texts, tokens[:, :step])
+            rows = None
+            if branches is not None:
+                rows, parents, texts = branches[0], texts[branches[0]], branches[1]
+                for record in (tokens[:, :step], log_probs[:, :step], mask[:, :step], roots):
+                    record[texts] = record[parents]
+            if step < prefixes.mask.size(1):
+                given, theirs = prefixes.mask[roots[texts], step], prefixes.tokens[roots[texts], step]
+                chosen, log_prob = theirs.where(given, chosen), log_prob.where(~given, 0)
+            tokens[texts, step], log_probs[texts, step], mask[texts, step] = chosen, log_prob, True
+            inputs = chosen if soft is None else soft
+            if end is not None and len(going := (chosen != end).nonzero()[:, 0]) < len(texts):
+                texts, inputs, rows = texts[going], inputs[going], going if rows is None else rows[going]
+            if not len(texts):
                 break
-            texts, inputs, rows = texts[going], inputs[going], going if rows is None else rows[going]
-        if rows is not None:
-            state = generator.select(state, rows)
-    return Batch(tokens[:, : step + 1], mask[:, : step + 1]), log_probs[:, : step + 1]
+            if rows is not None:
+                state = generator.select(state, rows)
+    prompts = None if prefixes.prompts is None else prefixes.prompts.select(roots)
+    return Batch(tokens, mask, prompts).first(step + 1), log_probs[:, : step + 1]
 
 
-def rows_at_once(generator: Generator) -> int:
-    shape = generator.shape
-    return min(MOST_ROWS, -(-FEATURES_AT_ONCE // (shape.longest * shape.hidden * shape.layers)))
+def rows_at_once(generator: Generator, prompt_length: int = 0) -> int:
+    shape, features = generator.shape, FEATURES_AT_ONCE
+    if shape.source is not None:  # keys and values; a decoder copies its prompts' at each step
+        features = (
+            PRETRAINED_CACHE_BYTES // generator.precision.itemsize // (2 if shape.source.has_encoder else 4)
+        )
+    return min(MOST_ROWS, -(-features // ((prompt_length + shape.longest) * shape.hidden * shape.layers)))

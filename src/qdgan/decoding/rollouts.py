@@ -19,33 +19,48 @@ MOST_CUTS = 64  # bounds memory; the rest of a text is one block
 
 @torch.no_grad()
 def roll_out(
-    generator: Generator, count: int, reward: Reward, rollouts: int, block: int, reach: int
+    generator: Generator,
+    blanks: Batch,
+    reward: Reward,
+    rollouts: int,
+    block: int,
+    reach: int,
+    longest: int | None = None,
 ) -> tuple[Batch, Tensor]:
-    """`count` samples, and the value of each text up to the end of each block of tokens: [texts, blocks].
+    """A sample for each row of `blanks`, and its value up to the end of each block: [texts, blocks].
 
     A prefix's value is the mean reward of `rollouts` texts that complete it. A whole text's is its own.
     The block that holds token number `reach` runs to the end of the text.
     """
-    cuts = min(MOST_CUTS, (min(reach, generator.shape.longest) - 1) // block)
+    cuts = min(MOST_CUTS, (min(reach, longest or generator.shape.longest) - 1) // block)
     size = max(1, 2 * rows_at_once(generator) // (1 + cuts * rollouts))
     parts = [
-        _roll_out(generator, min(size, count - first), reward, rollouts, block, cuts)
-        for first in range(0, count, size)
+        _roll_out(
+            generator, blanks.select(slice(first, first + size)), reward, rollouts, block, cuts, longest
+        )
+        for first in range(0, len(blanks.tokens), size)
     ]
     texts = Batch.join([texts for texts, _ in parts])
     return texts, torch.cat([values for _, values in parts])[:, : -(-texts.tokens.size(1) // block)]
 
 
 def _roll_out(
-    generator: Generator, count: int, reward: Reward, rollouts: int, block: int, cuts: int
+    generator: Generator,
+    blanks: Batch,
+    reward: Reward,
+    rollouts: int,
+    block: int,
+    cuts: int,
+    longest: int | None,
 ) -> tuple[Batch, Tensor]:
+    count = len(blanks.tokens)
     # The samples are texts 0 to count - 1. These are the others: [cuts, samples, roll-outs].
     places = count + torch.arange(cuts * count * rollouts, device=generator.device).view(
         cuts, count, rollouts
     )
 
-    def choose(features: Tensor, texts: Tensor, step: int) -> Choice:
-        branches = None
+    def choose(features: Tensor, texts: Tensor, written: Tensor) -> Choice:
+        branches, step = None, written.size(1)
         if 0 < step <= cuts * block and step % block == 0:
             samples = (texts < count).nonzero()[:, 0]
             rows = torch.cat([torch.arange(len(texts)).to(texts), samples.repeat_interleave(rollouts)])
@@ -55,7 +70,7 @@ def _roll_out(
             *generator.output.draw(features, torch.rand(len(features), device=texts.device)), branches
         )
 
-    texts, _ = decode(generator, count + places.numel(), choose, roots=count)
+    texts, _ = decode(generator, blanks, choose, places.numel(), longest)
     written = texts.mask[:, 0]
     rewards = torch.zeros(len(written), device=written.device)
     rewards[written] = reward(texts.select(written))

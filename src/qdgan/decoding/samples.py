@@ -25,10 +25,7 @@ class Samples:
         return Samples(Tokens(ids, lengths), nll, cut, rejected)
 
     def take(self, rows: Indices) -> "Samples":
-        lengths = self.tokens.lengths[rows]
-        shifts = self.tokens.starts[rows] - (lengths.cumsum() - lengths)
-        ids = self.tokens.ids[shifts.repeat(lengths) + np.arange(lengths.sum())]
-        return Samples(Tokens(ids, lengths), self.nll[rows], self.cut[rows], self.rejected[rows])
+        return Samples(self.tokens.take(rows), self.nll[rows], self.cut[rows], self.rejected[rows])
 
     def nll_once_accepted(self) -> NDArray[np.float64]:
         """An unbiased estimate of each text's NLL among the accepted texts.

@@ -1,5 +1,7 @@
 """Drawing texts."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,8 +10,10 @@ from qdgan.data.batching import Batch
 from qdgan.data.tokens import Indices, Tokens
 from qdgan.decoding.beams import search
 from qdgan.decoding.candidates import draw_candidates
+from qdgan.decoding.likeliest import likeliest
 from qdgan.decoding.loop import Choice, decode, rows_at_once
 from qdgan.decoding.options import Decoding
+from qdgan.decoding.penalties import Penalties
 from qdgan.decoding.rejection import Rejection
 from qdgan.decoding.samples import Samples
 from qdgan.models.generator import Generator
@@ -21,9 +25,12 @@ def sample(
     temperature: float,
     rng: np.random.Generator,
     prefixes: Tokens | None = None,
+    longest: int | None = None,
 ) -> Samples:
     """Draw texts from the generator's own distribution at `temperature`."""
-    return Sampler(generator, Decoding(temperature=temperature), rng).draw(count, prefixes)
+    return Sampler(generator, Decoding(temperature=temperature, max_length=longest), rng).draw(
+        count, prefixes
+    )
 
 
 class Sampler:
@@ -32,12 +39,13 @@ class Sampler:
     def __init__(self, generator: Generator, decoding: Decoding, rng: np.random.Generator) -> None:
         self.generator, self.decoding, self.rng = generator, decoding, rng
         self.rejection = Rejection(self._continue, decoding.accept) if decoding.accept < 1 else None
+        self.after_pass: Callable[[int], object] = lambda texts: None
 
-    @property
-    def texts_at_once(self) -> int:
-        return max(1, rows_at_once(self.generator) // self.decoding.beams)
+    def texts_at_once(self, prompt_length: int = 0) -> int:
+        return max(1, rows_at_once(self.generator, prompt_length) // self.decoding.beams)
 
     def draw(self, count: int, prefixes: Tokens | None = None) -> Samples:
+        """The samples do not carry the prompts of `prefixes`."""
         if prefixes is None:
             prefixes = Tokens(np.zeros(0, np.int32), np.zeros(count, np.int64))
         if self.rejection is not None:
@@ -45,31 +53,40 @@ class Sampler:
         return self._continue(prefixes, np.arange(count))
 
     def _continue(self, prefixes: Tokens, rows: Indices) -> Samples:
-        size, end, parts = self.texts_at_once, self.generator.shape.end, []
-        for first in range(0, len(rows), size):
-            batch, log_probs = self._pass(
-                Batch.of(prefixes, rows[first : first + size], self.generator.device)
-            )
+        read = np.zeros(len(rows), np.int64) if prefixes.prompts is None else prefixes.prompts.lengths[rows]
+        order = np.argsort(-read, kind="stable")  # like prompts need little padding
+        end, parts, first = self.generator.shape.end, [], 0
+        while first < len(rows):
+            own = rows[order[first : first + self.texts_at_once(read[order[first]])]]
+            batch, log_probs = self._pass(Batch.of(prefixes, own, self.generator.device))
             tokens, nll = batch.unpadded(), -log_probs.sum(1).cpu().double().numpy()
             cut = (tokens.ids[tokens.starts + tokens.lengths - 1] != end) & (end is not None)
             parts.append(Samples(tokens, nll, cut, np.zeros_like(tokens.lengths)))
-        return Samples.joined(parts)
+            first += len(own)
+            self.after_pass(len(own))
+        return (
+            Samples.joined(parts) if prefixes.prompts is None else Samples.joined(parts).take(order.argsort())
+        )
 
     @torch.no_grad()
     def _pass(self, prefixes: Batch) -> tuple[Batch, Tensor]:
-        generator, count, width = self.generator, len(prefixes.tokens), self.decoding.beams
+        generator, decoding, count = self.generator, self.decoding, len(prefixes.tokens)
+        if decoding.search:
+            return likeliest(generator, prefixes, decoding)
+        width, longest = decoding.beams, decoding.max_length or generator.shape.longest
         # Each text has its own random numbers, so a seed gives kindred texts at nearby settings.
-        numbers = self.rng.random((count, generator.shape.longest, width, width), np.float32)
+        numbers = self.rng.random((count, longest, width, width), np.float32)
         uniforms = torch.from_numpy(numbers).to(generator.device)  # [texts, steps, beams, candidates]
+        penalties = Penalties(generator, prefixes, decoding)
 
-        def propose(features: Tensor, beams: Tensor, step: int) -> tuple[Tensor, Tensor]:
-            own = uniforms[beams % count, step, beams // count]
-            return draw_candidates(generator, features, own, self.decoding)
+        def propose(features: Tensor, beams: Tensor, written: Tensor) -> tuple[Tensor, Tensor]:
+            own = uniforms[beams % count, written.size(1), beams // count]
+            return draw_candidates(generator, features, own, penalties, beams, written)
 
-        def choose(features: Tensor, texts: Tensor, step: int) -> Choice:
-            tokens, log_probs = propose(features, texts, step)
+        def choose(features: Tensor, texts: Tensor, written: Tensor) -> Choice:
+            tokens, log_probs = propose(features, texts, written)
             return Choice(tokens[:, 0], log_probs[:, 0])
 
         if width > 1:
-            return search(generator, count, width, propose, prefixes)
-        return decode(generator, count, choose, prefixes)
+            return search(generator, prefixes, width, propose, longest)
+        return decode(generator, prefixes, choose, longest=longest)

@@ -14,7 +14,7 @@ from qdgan.progress import progress
 from qdgan.runs import Run
 
 MOST_SAMPLES = 1_000_000
-USUAL_SAMPLES = 5000
+USUAL_SAMPLES, PRETRAINED_SAMPLES = 5000, 200
 FEWEST_WORDS = 3  # on average; shorter texts, such as names, are compared by their characters
 
 
@@ -35,7 +35,8 @@ def measure(
                 "Sweep them apart, or train both on the same data."
             )
     # Self-BLEU rises with the number of texts, so by default there are as many samples as real texts.
-    n = max(2, min(USUAL_SAMPLES, len(held_out.valid))) if n is None else n
+    usual = PRETRAINED_SAMPLES if any(run.generator.shape.source for run in runs) else USUAL_SAMPLES
+    n = max(2, min(usual, len(held_out.valid))) if n is None else n
     if not 2 <= n <= MOST_SAMPLES:
         raise InputError(f"n cannot be {n}. Choose from 2 to {MOST_SAMPLES:,} samples.")
     Sampling.check({"n": n, "seed": seed})
@@ -45,10 +46,11 @@ def measure(
     if metrics is None:
         length = words if tokenizer == "words" else mean(map(len, held_out.test))
         metrics = _default_metrics(synthetic, length, "beams" in grids)
+        metrics += ["rouge-1"] * all(run.replies for run in runs)
     of_texts = _check_metrics(metrics, models, synthetic)
 
     temperatures = sorted({decoding.temperature for grid in grids.values() for decoding in grid.values()})
-    yardsticks = [Yardstick(run, references, temperatures, metrics, tokenizer, models) for run in runs]
+    yardsticks = [Yardstick(run, references, temperatures, metrics, tokenizer, models, n) for run in runs]
     logs = [run.folder.read_log() for run in runs]
     real, curves, notes = yardsticks[0].real(n), [], []
     cuts, each = dict.fromkeys(names, 0), sum(map(len, grids.values()))
@@ -77,7 +79,12 @@ def measure(
         notes.append("The runs have different tokenizers, so their figures per token cannot be compared.")
     if tokenizer == "characters":
         notes.append("These texts are only a word or two long, so BLEU and length count characters.")
-    if needs_pairs(of_texts):
+    notes += dict.fromkeys(notice for run in runs if (notice := run.prompting.settings.notice))
+    if any(run.replies for run in runs):
+        notes.append(
+            "Replies are sampled from the generator itself, with no predicted verdict and no penalties."
+        )
+    if needs_pairs(of_texts) and not all(run.replies for run in runs):
         notes.append("Paired metrics compare the second half of each test text with the run's continuation.")
     return Sweep(first.description.data_name, curves, real, notes)
 

@@ -34,7 +34,19 @@ class Yardstick:
         metrics: Sequence[str],
         tokenizer: str,
         models: Mapping[str, str] | None,
+        samples: int,
     ) -> None:
+        held_out = run.held_out
+        self.test_columns = [
+            held_out.test,
+            held_out.prompts.get("test", []),
+            held_out.verdicts.get("test", []),
+        ]
+        if run.generator.shape.source is not None:  # too slow for more test texts than samples
+            rows = np.random.default_rng(0).permutation(len(held_out.test))[:samples]
+            self.test_columns = [
+                [column[row] for row in rows] if column else [] for column in self.test_columns
+            ]
         self.run, self.references, self.metrics = run, references, metrics
         self.temperatures, self.tokenizer, self.models = temperatures, tokenizer, models
         of_texts = [name for name in metrics if name not in (*OF_TEST_TEXTS, *OF_SAMPLES, "novelty")]
@@ -43,7 +55,9 @@ class Yardstick:
 
     @cached_property
     def test(self) -> Tokens:
-        return self.run.tokenizer.encode(self.run.held_out.test).cut(self.run.settings["max_length"] + 1)
+        texts, prompts, verdicts = self.test_columns
+        tokens = self.run.prompting.texts(texts, verdicts).cut(self.run.settings["max_length"] + 1)
+        return self.run.prompting.attach(tokens, prompts, verdicts, "test")
 
     @cached_property
     def generator_on_test(self) -> dict[float, Nats]:
@@ -59,7 +73,9 @@ class Yardstick:
     def generated(self, count: int, decoding: Decoding, position: float, seed: int) -> tuple[Point, int]:
         """The point of `count` samples, and how many of them reached the length limit."""
         run, sampler = self.run, Sampler(self.run.generator, decoding, np.random.default_rng(seed))
-        drawn = sampler.draw(count)
+        drawn = sampler.draw(
+            count, self.test.take(np.arange(count) % len(self.test)).cut(0) if run.replies else None
+        )
         texts = [text.strip() for text in run.tokenizer.decode(drawn.tokens)]
         nats = {}
         if decoding.beams == 1:  # or else a text's probability is a sum over every beam that lost
@@ -72,7 +88,7 @@ class Yardstick:
             nats["nll-test"] = self.generator_on_test[decoding.temperature]
             if self._wants("forward-kl"):
                 nats["forward-kl"] = nats["nll-test"] - self.oracle_on_test
-        scores = self._of_texts(texts) | self._of_completions(sampler)
+        scores = self._of_texts(texts) | self._of_pairs(sampler, texts)
         for name, values in nats.items():
             scores[name] = self._per_token(name, values, self.test if name in OF_TEST_TEXTS else drawn.tokens)
         return self._point(scores, texts, decoding.temperature, position), int(drawn.cut.sum())
@@ -100,10 +116,14 @@ class Yardstick:
         novelty = share_score(new, f"novelty|against:training texts|texts:{len(texts)}")
         return self._score(texts, self.references, self.of_sets) | {"novelty": novelty}
 
-    def _of_completions(self, sampler: Sampler) -> dict[str, Score]:
-        """Paired metrics: given the first half of each test text, the generator's second against the real."""
+    def _of_pairs(self, sampler: Sampler, texts: list[str]) -> dict[str, Score]:
+        """Replies against the real ones. Or, given the first half of each test text, the second halves."""
         if not self.of_pairs:
             return {}
+        if self.run.replies:
+            real, _, labels = self.test_columns
+            replies = self.references.cached(("replies", *real), lambda: References(real, labels or None))
+            return self._score(texts[: len(real)], replies, self.of_pairs)
         halves = self.test.cut(self.test.lengths // 2)
         completed = sampler.draw(len(halves), halves).tokens
         written, real = (self.run.tokenizer.decode(t, skip=halves.lengths) for t in (completed, self.test))

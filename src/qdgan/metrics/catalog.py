@@ -38,6 +38,7 @@ METRICS = {
     "wmd": Metric("wmd.wmd", "pairs", model="sentence-transformers/all-MiniLM-L6-v2"),
     "verdict-accuracy": Metric("verdicts.accuracy", "pairs"),
     "verdict-f1": Metric("verdicts.macro_f1", "pairs"),
+    "verdict-agreement": Metric("agreement.agreement", "references"),
 }
 
 

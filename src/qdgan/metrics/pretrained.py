@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import torch
 import transformers
-from safetensors import SafetensorError
 from torch import Tensor
 
 from qdgan.errors import InputError
 from qdgan.hardware import pick_device, pick_precision
+from qdgan.hub import load_model
 from qdgan.metrics.arrays import Floats, Ints
 from qdgan.metrics.corpus import Request
 from qdgan.progress import progress
@@ -23,35 +23,19 @@ GPU_BATCH_TOKENS = 4096
 
 
 class Pretrained:
-    def __init__(self, name: str, architecture: Any = transformers.AutoModel, *, fast: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        architecture: Any = transformers.AutoModel,
+        *,
+        fast: bool = False,
+        option: str = "--model METRIC=FOLDER",
+    ) -> None:
         """`fast` allows bfloat16, on a processor that computes in it."""
         self.device = pick_device()
         halved = fast and self.device.type == "cpu" and pick_precision("auto", self.device) == torch.bfloat16
         self.precision = "bfloat16" if halved else "float32"
-        verbosity = transformers.logging.get_verbosity()
-        transformers.logging.set_verbosity_error()  # it would list every weight of the unused heads
-        try:
-            model, report = architecture.from_pretrained(
-                name,
-                dtype=self.precision,
-                use_safetensors=True,
-                trust_remote_code=False,
-                output_loading_info=True,
-            )
-            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        except (OSError, ValueError, SafetensorError) as error:
-            raise InputError(
-                f"The model {name!r} cannot be loaded. Check its name and the connection, run `hf auth "
-                "login` if it is gated, or give a folder with its safetensors weights (--model METRIC=FOLDER)"
-                f". The loader said: {str(error).strip().splitlines()[0]}"
-            ) from error
-        finally:
-            transformers.logging.set_verbosity(verbosity)
-        # The loader makes up whatever is missing: random weights, or a tokenizer with no words.
-        if any("pooler" not in key for key in report["missing_keys"]):
-            raise InputError(f"The model {name!r} lacks weights that this metric needs. Choose another.")
-        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
-            raise InputError(f"The model {name!r} has no tokenizer. Save its tokenizer in the same folder.")
+        model, self.tokenizer = load_model(name, architecture, self.precision, option)
         if model.config.is_encoder_decoder:
             raise InputError(f"The model {name!r} is an encoder-decoder. Choose one like BERT or GPT-2.")
         self.model = model.to(self.device)

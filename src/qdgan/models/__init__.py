@@ -9,6 +9,10 @@ __all__ = ["Generator", "Shape", "build"]
 
 
 def build(shape: Shape, dropout: float = 0.0) -> Generator:
+    if shape.source is not None:
+        from qdgan.models.pretrained import build_pretrained  # `transformers` takes seconds to load
+
+        return build_pretrained(shape, dropout)
     if shape.leak is not None:
         return LeakGenerator(shape, dropout)
     return {"lstm": LSTM, "transformer": Transformer}[shape.model](shape, dropout)

@@ -1,7 +1,7 @@
 """Networks that tell real texts from generated ones."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -15,6 +15,8 @@ from qdgan.models.transformer import heads_for, positions
 TOKENS_AT_ONCE = 5120  # few enough for the CPU's cache
 LENGTH_PACE = 100  # Adam moves each weight alike, and this one must keep up with thousands
 
+Facts = Callable[[Batch], Tensor]  # [prompts, facts]
+
 
 class Discriminator(nn.Module, ABC):
     """Reads embedded tokens, so that real texts and relaxed samples enter through the same table."""
@@ -27,6 +29,24 @@ class Discriminator(nn.Module, ABC):
         # A longer text has more chances of a high maximum. Unless the discriminator can allow for that, the
         # generator learns to ramble.
         self.usual_length, self.per_length = 1.0, nn.Parameter(torch.zeros(()))
+        self.relate: nn.Linear | None = None
+
+    def heed(self, prompts: bool, facts: Facts | None, count: int) -> None:
+        """Also judge by the prompts' tokens, or by `count` facts about each prompt, or both."""
+        size = self.verdict.in_features
+        self.reads_prompts, self.facts = prompts, facts
+        # Neither tells anything alone, so a hidden layer has to relate them to the reply.
+        self.relate = nn.Linear(size * (3 if prompts else 1) + count, size)
+
+    def context(self, features: Tensor, prompts: Batch) -> Tensor:
+        """With the reply's features. A prompt is pooled apart, or its many tokens would drown the reply."""
+        parts = [features]
+        if self.reads_prompts:
+            theirs = self.features(self.embedding(prompts.tokens), prompts.mask)
+            parts += [theirs, theirs * features]
+        if self.facts is not None:
+            parts.append(self.facts(prompts))
+        return torch.cat([part.float() for part in parts], dim=1)
 
     @abstractmethod
     def features(self, embedded: Tensor, mask: Tensor) -> Tensor:
@@ -35,6 +55,8 @@ class Discriminator(nn.Module, ABC):
     def forward(self, texts: Batch, embedded: Tensor | None = None) -> Tensor:
         """The log-odds that each text is real."""
         features = self.features(self.embedding(texts.tokens) if embedded is None else embedded, texts.mask)
+        if self.relate is not None and texts.prompts is not None:
+            features = features + F.relu(self.relate(self.context(features, texts.prompts)))
         if self.training and self.dropout:
             features = dropout(features, self.dropout)
         # In float32: rewards differ in digits that bfloat16 lacks.

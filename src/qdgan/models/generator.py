@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,8 +16,9 @@ from qdgan.data.batching import Batch, sorted_batches
 from qdgan.data.tokens import Tokens
 from qdgan.models.dropout import dropout
 from qdgan.models.output import OutputLayer
+from qdgan.models.weights import load_weights, weights_of
 
-State = tuple[Tensor, ...]  # each has a row for each text
+State = tuple[Any, ...]  # tensors with a row for each text, unless a generator has its own `select`
 
 START = 0  # the first input: the end token where there is one, as if another text had just ended
 
@@ -33,6 +36,32 @@ class Leak:
 
 
 @dataclass(frozen=True)
+class Source:
+    """What a pretrained model is, and the special tokens that it expects."""
+
+    config: dict[str, Any]
+    special_tokens: dict[str, str]
+    head: list[int]  # before a prompt
+    tail: list[int]  # after it
+    lead: list[int]  # before a reply
+    gap: int  # in place of hidden tokens
+    unknown: int | None
+    window: int  # the most tokens that it reads
+    tied: bool  # whether the output matrix is the embedding; Flan-T5's configuration says so wrongly
+
+    @property
+    def has_encoder(self) -> bool:
+        return bool(self.config.get("is_encoder_decoder"))
+
+    def room_for_reply(self, prompt: int) -> int:
+        """In tokens. A decoder's window holds the prompt too."""
+        return self.window - len(self.lead) - (0 if self.has_encoder else prompt + len(self.head + self.tail))
+
+    def room_for_prompt(self, reply: int) -> int:
+        return self.window - len(self.head + self.tail) - (0 if self.has_encoder else reply + len(self.lead))
+
+
+@dataclass(frozen=True)
 class Shape:
     """All that it takes to build a generator again."""
 
@@ -43,6 +72,7 @@ class Shape:
     end: int | None  # the end token; without one, every text is `longest` tokens long
     longest: int  # where decoding stops
     leak: Leak | None = None
+    source: Source | None = None
 
 
 def look_up(inputs: Tensor, table: Tensor) -> Tensor:
@@ -53,11 +83,18 @@ def look_up(inputs: Tensor, table: Tensor) -> Tensor:
 class Generator(nn.Module, ABC):
     """A left-to-right model of texts. A subclass says how inputs become features; `output` does the rest."""
 
-    def __init__(self, shape: Shape, dropout: float) -> None:
+    first = START  # the input from which a text's first token is predicted
+    precision = torch.float32  # of a pretrained model's products; small ones gain only in training
+
+    def __init__(
+        self, shape: Shape, dropout: float, ends: tuple[nn.Embedding, OutputLayer] | None = None
+    ) -> None:
         super().__init__()
         self.shape, self.dropout = shape, dropout
-        self.embedding = nn.Embedding(shape.vocabulary, shape.hidden)
-        self.output = OutputLayer(shape.hidden, shape.vocabulary)
+        self.embedding, self.output = ends or (
+            nn.Embedding(shape.vocabulary, shape.hidden),
+            OutputLayer(shape.hidden, shape.vocabulary),
+        )
 
     @property
     def device(self) -> torch.device:
@@ -71,9 +108,32 @@ class Generator(nn.Module, ABC):
     def advance(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         """Features after each embedded input, both [rows, steps, hidden]: from the start, or for one step."""
 
+    def read(self, prompts: Batch) -> State:
+        """The state from which replies to these prompts start."""
+        raise NotImplementedError("only pretrained models read prompts")
+
+    def history(self, prompts: Batch) -> Tensor:
+        """The tokens that count as written before each reply, after padding of -1."""
+        return prompts.tokens[:, :0]
+
+    def running(self) -> AbstractContextManager[object]:
+        """Surrounds each pass over a batch."""
+        return nullcontext()
+
+    def opening(self, texts: Batch) -> State:
+        """The state before these texts."""
+        if texts.prompts is None:
+            return self.start(len(texts.tokens))
+        return texts.start or self.read(texts.prompts)
+
+    def having_read(self, texts: Batch) -> Batch:
+        """The same texts, whose prompts no later pass has to read again."""
+        with self.running():
+            return texts if texts.prompts is None else replace(texts, start=self.read(texts.prompts))
+
     def adopt(self, other: "Generator") -> None:
         """Start out as `other`."""
-        self.load_state_dict(other.state_dict())
+        load_weights(self, weights_of(other))
 
     def embed(self, inputs: Tensor) -> Tensor:
         return self.drop(look_up(inputs, self.embedding.weight))
@@ -89,8 +149,9 @@ class Generator(nn.Module, ABC):
 
     def features(self, batch: Batch) -> Tensor:
         """What each token is predicted from: [texts, steps, hidden]."""
-        inputs = F.pad(batch.tokens[:, :-1], (1, 0), value=START)
-        features, _ = self.advance(self.embed(inputs), self.start(len(inputs)))
+        inputs = F.pad(batch.tokens[:, :-1], (1, 0), value=self.first)
+        with self.running():
+            features, _ = self.advance(self.embed(inputs), self.opening(batch))
         return self.drop(features)
 
     def log_probs(self, batch: Batch, temperature: float = 1.0) -> Tensor:

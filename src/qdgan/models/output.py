@@ -40,6 +40,10 @@ class OutputLayer(nn.Module):
         """All the logits."""
         return features @ self.weight + self.bias
 
+    def cast(self) -> Tensor:
+        """The matrix in the precision of the moment."""
+        return self.weight.to(precision(self.weight))
+
     def log_probs(self, features: Tensor, targets: Tensor, temperature: float = 1.0) -> Tensor:
         """`log_softmax(self(features) / temperature)` at `targets`, in float32, with gradients."""
         bias = self.bias if temperature == 1 else self.bias / temperature
@@ -70,7 +74,7 @@ class OutputLayer(nn.Module):
     def draw(self, features: Tensor, uniforms: Tensor, temperature: float = 1.0) -> tuple[Tensor, Tensor]:
         """One token for each row and its number in [0, 1), and that token's log-probability."""
         bias = (self.bias / temperature).where(self.writable, IMPOSSIBLE)
-        count, weight, uniforms = len(features), self.weight.to(precision(features)), _padded(uniforms)
+        count, weight, uniforms = len(features), self.cast(), _padded(uniforms)
         features = _padded((features.float() / temperature).to(weight.dtype))
         drawn = [
             _operations(bias).draw(product(features[rows], weight), bias, uniforms[rows])
@@ -141,7 +145,8 @@ def _normalised(features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor)
 def _blocks(features: Tensor, weight: Tensor, cpu_bytes: int) -> list[slice]:
     """Rows whose logits fit in a block. Only the first slice may be short, since the last is kept."""
     room = (cpu_bytes if features.is_cpu else DEVICE_BLOCK_BYTES) // weight[0].nbytes
-    size = max(4, room // ROW_MULTIPLE) * ROW_MULTIPLE
+    # Each block reads the whole matrix, so a large matrix needs many rows to pay for that.
+    size = max(128, room, len(weight) // 2) // ROW_MULTIPLE * ROW_MULTIPLE
     return [slice(max(0, end - size), end) for end in range(len(features), 0, -size)][::-1]
 
 

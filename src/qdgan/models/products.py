@@ -9,10 +9,10 @@ def precision(like: Tensor) -> torch.dtype:
     return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
 
 
-def product(inputs: Tensor, weight: Tensor) -> Tensor:
-    """`inputs @ weight`, without a gradient."""
+def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`inputs @ weight + bias`, without a gradient."""
     if inputs.is_cpu and inputs.dtype == torch.float32 and torch.backends.mkldnn.is_available():
         # oneDNN's product, which on AMD processors is twice as fast as the one that `@` calls.
-        result: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight.T, None, "none", [], "")
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight.T, bias, "none", [], "")
         return result
-    return inputs @ weight
+    return inputs @ weight if bias is None else torch.addmm(bias.to(inputs.dtype), inputs, weight)

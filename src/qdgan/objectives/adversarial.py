@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Annotated, ClassVar, Literal, Self
@@ -14,12 +15,15 @@ from torch import Tensor, nn
 
 from qdgan.config import Settings, from_data
 from qdgan.data.batching import Batch
+from qdgan.data.prompts import Prompts
 from qdgan.data.tokens import Indices, Tokens
 from qdgan.decoding.sampling import sample
+from qdgan.errors import InputError
 from qdgan.models import Generator
 from qdgan.models.discriminators import CNN, Discriminator, Encoder
 from qdgan.objectives.objective import Objective, Rates, Update, dropping, seeded_by_torch
 
+SENTIMENT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 POOL = 10_000  # samples drawn at once for the discriminator
 
 Sizes = Annotated[
@@ -49,7 +53,15 @@ class AdversarialSettings(Settings):
     discriminator_start_rate: float = Field(1e-3, description="Its learning rate in those.", gt=0)
     discriminator_learning_rate: float = Field(1e-4, description="Its learning rate in the rounds.", ge=0)
     discriminator_steps: int = Field(1, description="Its updates in each round.", ge=0, le=10**6)
-    reuse: int = Field(1, description="How often it sees each sample.", ge=1, le=100)
+    reuse: int = Field(
+        1, description="How often it sees each sample; 4 for a pretrained model.", ge=1, le=100
+    )
+    judged_length: int | None = from_data("It sees so many tokens of a text, and samples stop there.", ge=1)
+
+    discriminator_prompt: bool = Field(False, description="Whether it sees the prompt beside the reply.")
+    discriminator_sentiment: bool = Field(False, description="Whether it is told the prompt's sentiment.")
+    discriminator_verdict: bool = Field(False, description="Whether it is told the prompt's true verdict.")
+    sentiment_model: str = Field(SENTIMENT_MODEL, description="A text classifier's name or folder.")
 
     @model_validator(mode="after")
     def _filters_fit(self) -> Self:
@@ -72,7 +84,14 @@ class AdversarialSettings(Settings):
         return Settings.check(shared | {key: value for key, value in own.items() if value is not None})
 
     def complete(self, mle: Settings, batches: int, length: float) -> Self:
-        own = self.fill(
+        if self.prompt_column is None and (self.discriminator_prompt or self.discriminator_sentiment):
+            raise InputError("This discriminator needs prompts. Give --prompt-column and --reply-column.")
+        if self.verdict_column is None and self.discriminator_verdict:
+            raise InputError("This discriminator needs verdicts. Give --verdict-column.")
+        own = self
+        if self.pretrained:  # whose samples cost a thousand times as much
+            own = own.fill(epochs=4, rounds=25, discriminator_start=200, reuse=4, judged_length=50)
+        own = own.fill(
             pretrain_epochs=mle.epochs,
             pretrain_learning_rate=mle.learning_rate,
             epochs=10,
@@ -94,8 +113,18 @@ class Adversarial(Objective):
         super().__init__(generator, settings, train)
         self.discriminator = self.new_discriminator()
         self.discriminator.dropout = settings.discriminator_dropout
-        self.discriminator.usual_length = train.mean_length
+        self.longest = min(settings.judged_length or generator.shape.longest, generator.shape.longest)
+        self.discriminator.usual_length = train.cut(self.longest).mean_length
         self.preparation_updates = settings.discriminator_start
+        if settings.discriminator_sentiment or settings.discriminator_verdict:
+            from qdgan.objectives.facts import Facts  # `transformers` takes seconds to load
+
+            assert isinstance(train.prompts, Prompts)
+            model = settings.sentiment_model if settings.discriminator_sentiment else None
+            facts = Facts(train.prompts, model, settings.discriminator_verdict)
+            self.discriminator.heed(settings.discriminator_prompt, facts, facts.count)
+        elif settings.discriminator_prompt:
+            self.discriminator.heed(True, None, 0)
 
     def new_discriminator(self) -> Discriminator:
         settings, vocabulary = self.settings, self.generator.shape.vocabulary
@@ -141,25 +170,36 @@ class Adversarial(Objective):
         return self.discriminator_updates(self.settings.discriminator_start)
 
     def discriminator_updates(self, steps: int) -> Iterator[Update]:
-        """Cross-entropy on batches that are half real and half generated."""
-        half, device = -(-self.settings.batch_size // 2), self.generator.device
-        rng = seeded_by_torch()
-        real = torch.arange(2 * half, device=device) < half
-        for fakes in islice(self._fakes(half, steps, rng), steps):
-            rows = rng.integers(len(self.train_tokens), size=half)
-            with dropping(self.discriminator):
-                log_odds = self.discriminator(Batch.join([Batch.of(self.train_tokens, rows, device), fakes]))
-            loss = F.binary_cross_entropy_with_logits(log_odds, real.float())
-            accuracy = ((log_odds > 0) == real).float().mean()
-            yield Update(self.discriminator, loss, {"discriminator-accuracy": accuracy})
+        for real, fakes in islice(self._pairs(steps), steps):
+            yield self.discriminate(real, fakes)
 
-    def _fakes(self, size: int, steps: int, rng: np.random.Generator) -> Iterator[Batch]:
+    def discriminate(self, real: Batch, fakes: Batch) -> Update:
+        """Cross-entropy on real and generated texts, cut and padded alike."""
+        texts = Batch.join([real, fakes]).first(self.longest)
+        with dropping(self.discriminator):
+            log_odds = self.discriminator(texts)
+        is_real = torch.arange(len(log_odds), device=log_odds.device) < len(real.tokens)
+        loss = F.binary_cross_entropy_with_logits(log_odds, is_real.float())
+        accuracy = ((log_odds > 0) == is_real).float().mean()
+        return Update(self.discriminator, loss, {"discriminator-accuracy": accuracy})
+
+    def _pairs(self, steps: int) -> Iterator[tuple[Batch, Batch]]:
+        """Half a batch each of real texts and of samples. Replies come in pairs, to the same prompts."""
+        train, device, rng = self.train_tokens, self.generator.device, seeded_by_torch()
+        size = -(-self.settings.batch_size // 2)
         wanted, at_once = -(-steps // self.settings.reuse), -(-POOL // size)
         for first in range(0, wanted, at_once):
-            pool = sample(self.generator, min(at_once, wanted - first) * size, 1.0, rng).tokens
+            count = min(at_once, wanted - first) * size
+            answered = None if train.prompts is None else train.take(rng.integers(len(train), size=count))
+            blanks = None if answered is None else answered.cut(0)
+            pool = sample(self.generator, count, 1.0, rng, blanks, self.longest).tokens
             for _ in range(self.settings.reuse):
-                for rows in rng.permutation(len(pool)).reshape(-1, size):
-                    yield Batch.of(pool, rows, self.generator.device)
+                for rows in rng.permutation(count).reshape(-1, size):
+                    if answered is None:
+                        real = Batch.of(train, rng.integers(len(train), size=size), device)
+                    else:
+                        real = Batch.of(answered, rows, device)
+                    yield real, replace(Batch.of(pool, rows, device), prompts=real.prompts)
 
 
 def reward_figures(rewards: Tensor) -> dict[str, Tensor]:

@@ -8,7 +8,7 @@ The mediator lies halfway between the generator and the data, so the generator m
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Self
+from typing import Literal, Self
 
 import torch
 from pydantic import Field
@@ -30,6 +30,9 @@ def divergence(generator: Generator, mediator: Generator, texts: Batch) -> Tenso
 
 
 class CoTSettings(Settings):
+    model: Literal["lstm", "transformer"] = Field(
+        "lstm", description="The mediator is a larger one of its kind."
+    )
     mediator_scale: int = Field(2, description="The mediator's size, over the generator's.", ge=1, le=4)
     mediator_start: int = from_data("The mediator's updates before the generator's first.", ge=0, le=10**7)
     mediator_learning_rate: float = from_data("The mediator's learning rate.", gt=0)

@@ -144,7 +144,13 @@ class LeakGAN(Adversarial):
                 yield update._replace(network=self.language_model)
 
         texts, values = roll_out(
-            generator, len(batch.tokens), self.discriminator.belief, settings.rollouts, block, self.reach
+            generator,
+            batch.first(0),
+            self.discriminator.belief,
+            settings.rollouts,
+            block,
+            self.reach,
+            self.longest,
         )
         q = by_token(rescale(values, texts.mask[:, ::block][:, : values.size(1)]), texts, block)
         leaked, goals = generator.leaks_and_goals(texts)

@@ -57,7 +57,7 @@ class Objective(nn.Module, ABC):
 
     def epoch(self, rng: np.random.Generator) -> list[Indices]:
         """The training texts of each step. Every epoch has as many steps."""
-        return shuffled_batches(self.train_tokens, self.settings.batch_size, rng)
+        return shuffled_batches(self.train_tokens, self.settings.batch_size, rng)[: self.settings.epoch_steps]
 
     def preparation(self) -> Iterator[Update]:
         """Updates before the first step, outside the schedule of learning rates."""

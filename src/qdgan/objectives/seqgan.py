@@ -34,7 +34,7 @@ class SeqGANSettings(AdversarialSettings):
     block: int = from_data("Tokens that share one set of roll-outs.", ge=1, le=2048)
 
     def complete(self, mle: Settings, batches: int, length: float) -> Self:
-        own = self.fill(block=math.ceil(length / MOST_CUTS))
+        own = self.fill(block=math.ceil(length / (MOST_CUTS if not self.pretrained else 4)))
         return super(SeqGANSettings, own).complete(mle, batches, length)
 
 
@@ -45,7 +45,13 @@ class SeqGAN(Adversarial):
     def generator_updates(self, batch: Batch) -> Iterator[Update]:
         rollouts, block = self.settings.rollouts, self.settings.block
         texts, values = roll_out(
-            self.generator, len(batch.tokens), self.discriminator.belief, rollouts, block, self.reach
+            self.generator,
+            batch.first(0),
+            self.discriminator.belief,
+            rollouts,
+            block,
+            self.reach,
+            self.longest,
         )
         first = less_the_others(values[:, :1], texts.mask[:, :1])
         advantages = by_token(torch.cat([first, values.diff(dim=1)], dim=1), texts, block)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from pydantic import BaseModel
 from torch import Tensor
 
 from qdgan.data.corpus import ORACLE_FILE
+from qdgan.data.tokenizers import PretrainedTokenizer, Tokenizer
 from qdgan.errors import InputError
 from qdgan.models import Shape
 
@@ -28,10 +30,11 @@ HELD_OUT = "held-out.json"
 FINGERPRINTS = "fingerprints.safetensors"
 WEIGHTS = "weights.safetensors"
 STATE = "state.safetensors"
+VERDICTS = "verdicts.safetensors"
 LOG = "log.jsonl"
 ORACLE = ORACLE_FILE
 MLE_START = "mle-start"  # a run of its own
-FILES = (DESCRIPTION, TOKENIZER, HELD_OUT, FINGERPRINTS, WEIGHTS, STATE, LOG, ORACLE, MLE_START)
+FILES = (DESCRIPTION, TOKENIZER, HELD_OUT, FINGERPRINTS, WEIGHTS, STATE, VERDICTS, LOG, ORACLE, MLE_START)
 
 
 class Description(BaseModel):
@@ -46,6 +49,8 @@ class Description(BaseModel):
 class HeldOut(BaseModel):
     valid: list[str]
     test: list[str]
+    prompts: dict[str, list[str]] = {}  # of "valid" and "test", where these are replies
+    verdicts: dict[str, list[str]] = {}
 
 
 class RunFolder:
@@ -72,24 +77,36 @@ class RunFolder:
         with lock:
             yield
 
-    def write(self, name: str, content: str | bytes) -> None:
-        partial = self.path / f".{name}.partial"
+    @contextmanager
+    def _replacing(self, name: str) -> Iterator[Path]:
+        # In a folder of its own, since safetensors writes a further file, which a kill would leave behind.
+        partial = self.path / ".partial" / name
         try:
-            with partial.open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
-                file.flush()
+            partial.parent.mkdir(exist_ok=True)
+            partial.touch()
+            mode = partial.stat().st_mode
+            yield partial
+            partial.chmod(mode)  # safetensors' files are for their owner alone
+            with partial.open("r+b") as file:
                 os.fsync(file.fileno())
             partial.replace(self.path / name)
-        except OSError as error:
-            partial.unlink(missing_ok=True)
+        except (OSError, safetensors.SafetensorError) as error:
+            cause = getattr(error, "strerror", error)
             raise InputError(
-                f"{self.path / name} cannot be written: {error.strerror}. Mend that, then add --resume."
+                f"{self.path / name} cannot be written: {cause}. Mend that, then add --resume."
             ) from None
+        finally:
+            shutil.rmtree(partial.parent, ignore_errors=True)
+
+    def write(self, name: str, content: str) -> None:
+        with self._replacing(name) as partial:
+            partial.write_bytes(content.encode())
 
     def write_tensors(self, name: str, tensors: dict[str, Tensor], notes: str = "") -> None:
         tensors = {key: tensor.detach().cpu().contiguous() for key, tensor in tensors.items()}
         metadata = {"notes": notes, "crc32": _checksum(tensors, notes)}
-        self.write(name, safetensors.torch.save(tensors, metadata))
+        with self._replacing(name) as partial:
+            safetensors.torch.save_file(tensors, partial, metadata)
 
     def write_description(self, description: Description) -> None:
         self.write(DESCRIPTION, description.model_dump_json(indent=2) + "\n")
@@ -129,6 +146,12 @@ class RunFolder:
         if (found := self.read(DESCRIPTION, lambda text: int(json.loads(text)["format"]))) > FORMAT:
             raise InputError(f"{self.path} has format {found}, from a newer qdgan. Upgrade qdgan to open it.")
         return self.read(DESCRIPTION, Description.model_validate_json)
+
+    def read_tokenizer(self, shape: Shape) -> Tokenizer:
+        source, end = shape.source, shape.end
+        if source is None or end is None:
+            return self.read(TOKENIZER, Tokenizer.from_json)
+        return self.read(TOKENIZER, lambda text: PretrainedTokenizer(text, end, source.unknown))
 
     def why_no_weights(self) -> str:
         if not (self.has(LOG) and "collapsed" in self.read_log()[-1]):

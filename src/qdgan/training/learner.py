@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from qdgan.data.batching import Batch
 from qdgan.errors import InputError
+from qdgan.hardware import autocast
+from qdgan.models.weights import load_weights, weights_of
 from qdgan.objectives.objective import Objective, Rates, Update
 
 WARM_UP = 0.02  # of all steps
@@ -28,14 +30,16 @@ class Learner:
         self.objective, self.precision, self.device = objective, precision, objective.generator.device
         self.rates = objective.networks()
         self.optimizers = {
-            network: torch.optim.AdamW(network.parameters(), weight_decay=rates.weight_decay, fused=True)
+            network: torch.optim.AdamW(
+                [weight for weight in network.parameters() if weight.requires_grad],
+                weight_decay=rates.weight_decay,
+                fused=True,
+            )
             for network, rates in self.rates.items()
         }
 
     def autocast(self) -> torch.autocast:
-        # No cache: the weights change inside the block.
-        enabled = self.precision != torch.float32
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
+        return autocast(self.device, self.precision)
 
     def prepare(self) -> Iterator[Update]:
         return self.take(
@@ -70,17 +74,16 @@ class Learner:
         optimizer = self.optimizers[network]
         (group,) = optimizer.param_groups
         group["lr"] = rate
-        optimizer.zero_grad()
         loss.backward(inputs=group["params"])  # a loss moves only the network that it is for
         norm = nn.utils.get_total_norm([p.grad for p in group["params"] if p.grad is not None])
         check_finite(loss.item() + norm.item())
         if norm > LARGEST_GRADIENT:
             nn.utils.clip_grads_with_norm_(group["params"], LARGEST_GRADIENT, norm)
         optimizer.step()
+        optimizer.zero_grad()
 
     def state(self) -> dict[str, Tensor]:
-        # Copies, since safetensors refuses a network that two others share.
-        tensors = {f"networks/{name}": tensor.clone() for name, tensor in self.objective.state_dict().items()}
+        tensors = {f"networks/{name}": tensor for name, tensor in weights_of(self.objective).items()}
         for number, optimizer in enumerate(self.optimizers.values()):
             for parameter, moments in optimizer.state_dict()["state"].items():
                 tensors |= {f"optimizer {number}/{parameter}/{name}": m for name, m in moments.items()}
@@ -91,7 +94,7 @@ class Learner:
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
         parts = _grouped(tensors)
-        self.objective.load_state_dict(parts["networks"])
+        load_weights(self.objective, parts["networks"])
         for number, optimizer in enumerate(self.optimizers.values()):
             moments = {int(parameter): m for parameter, m in _grouped(parts[f"optimizer {number}"]).items()}
             optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})

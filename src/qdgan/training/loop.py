@@ -17,6 +17,7 @@ from qdgan.data.batching import Batch
 from qdgan.errors import InputError
 from qdgan.hardware import pick_device, pick_precision
 from qdgan.models import Generator, build
+from qdgan.models.weights import weights_of
 from qdgan.objectives import OBJECTIVES
 from qdgan.progress import progress, say
 from qdgan.runs.folder import STATE, WEIGHTS, RunFolder
@@ -26,6 +27,7 @@ from qdgan.training.prepare import Job
 from qdgan.training.validation import Validation
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
+WEIGHTS_SAVED_QUICKLY = 20_000_000  # a larger generator is saved less often
 
 
 class Position(BaseModel):
@@ -50,11 +52,13 @@ class Trainer:
         self.generator = build(job.shape, self.settings.dropout)
         if start_from is not None:
             self.generator.adopt(start_from)
-        elif job.oracle is None:
+        elif job.oracle is None and job.shape.source is None:
             self.generator.output.writable.zero_()
         self.generator.output.writable[np.bincount(job.train.ids).nonzero()] = True
         objective = OBJECTIVES[self.settings.method](self.generator, self.settings, job.train).to(self.device)
-        self.learner = Learner(objective, pick_precision(self.settings.precision, self.device))
+        self.generator.precision = pick_precision(self.settings.precision, self.device)
+        self.learner = Learner(objective, self.generator.precision)
+        self.size = sum(parameter.numel() for parameter in self.generator.parameters())
         self.validation = Validation(job, objective)
         self.steps_an_epoch = len(objective.epoch(np.random.default_rng(0)))
         self.steps = self.steps_an_epoch * self.settings.epochs
@@ -64,6 +68,7 @@ class Trainer:
     def train(self) -> None:
         say(self._plan())
         self.saved_at = time.monotonic()
+        interval = SECONDS_BETWEEN_CHECKPOINTS * max(1, self.size / WEIGHTS_SAVED_QUICKLY)
         if not self.at.prepared:
             self._prepare()
         with (
@@ -73,7 +78,7 @@ class Trainer:
             while not self._done():
                 for _ in self.epoch():
                     bar.update()
-                    if interrupt.is_set() or time.monotonic() > self.saved_at + SECONDS_BETWEEN_CHECKPOINTS:
+                    if interrupt.is_set() or time.monotonic() > self.saved_at + interval:
                         self._save()
                     if interrupt.is_set():
                         say(f"Stopped and saved {self.folder.path}. Add --resume to continue.")
@@ -132,7 +137,7 @@ class Trainer:
         at.figures = {}
         # The state goes last: a kill before it repeats this epoch, which writes the same files again.
         if kept:
-            self.folder.write_tensors(WEIGHTS, self.generator.state_dict())
+            self.folder.write_tensors(WEIGHTS, weights_of(self.generator))
         self.folder.write_log(at.log)
         self._save()
         say(f"Epoch {len(at.log)}/{self.settings.epochs}  {_shown(figures)}{'  kept' * kept}")
@@ -156,12 +161,11 @@ class Trainer:
 
     def _plan(self) -> str:
         corpus, settings = self.job.corpus, self.settings
-        size = sum(parameter.numel() for parameter in self.generator.parameters())
         return (
             f"{corpus.name}: {len(corpus.train):,} training, {len(corpus.valid):,} validation and "
             f"{len(corpus.test):,} test texts; a vocabulary of {self.job.shape.vocabulary:,}.\n"
-            f"Training by {settings.method}: {settings.model} of size {settings.hidden}, {size:,} weights, "
-            f"on {self.device} in {str(self.learner.precision).removeprefix('torch.')}."
+            f"Training by {settings.method}: {settings.model} of size {settings.hidden}, {self.size:,} "
+            f"weights, on {self.device} in {str(self.learner.precision).removeprefix('torch.')}."
         )
 
 

@@ -8,18 +8,33 @@ from pathlib import Path
 from typing import Any
 
 from qdgan.config import Settings, flag
+from qdgan.data.corpus import RECIPE_FILE
 from qdgan.data.files import decode
 from qdgan.errors import InputError, suggest
 from qdgan.objectives import OBJECTIVES
 
-# These may differ when a run resumes. The data's digest checks what the first two lead to.
-FREE_ON_RESUME = {"valid", "text_column", "device", "precision"}
+# These may differ when a run resumes. The data's digest checks what the files and columns lead to.
+FREE_ON_RESUME = {"valid", "text_column", "prompt_column", "reply_column", "device", "precision"}
+# How a run takes prompts and replies to them. A run that starts from it does the same, unless told otherwise.
+MANNER = {"question", "notice", "verdict_first", "beams", "repetition_penalty", "no_repeat_ngram"}
+WINDOW = {"prompt_length", "prompt_end", "max_length"}  # likewise, but all or none
+IN_A_RECIPE = {"prompt_column", "reply_column", "verdict_column", *MANNER}
 
 
 def gather(config: str | PathLike[str] | None, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were given, over those of a TOML file or a preset."""
     given = {k: fspath(v) if isinstance(v, PathLike) else v for k, v in options.items() if v is not None}
     return given if config is None else _read(config) | given
+
+
+def recipe(data: object) -> dict[str, Any]:
+    """The settings that a prepared folder holds beside its tables: which columns, and how to ask."""
+    if not isinstance(data, str | PathLike) or not (path := Path(data) / RECIPE_FILE).is_file():
+        return {}
+    options = _read(path)
+    if foreign := sorted(options.keys() - IN_A_RECIPE):
+        raise InputError(f"{path} cannot set {flag(foreign[0])}. Move it to a file for --config.")
+    return options
 
 
 def _read(config: str | PathLike[str]) -> dict[str, Any]:

@@ -1,15 +1,17 @@
 """From texts and settings to tokens and a generator's shape."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
 from qdgan.config import Settings
 from qdgan.data.corpus import Corpus
+from qdgan.data.prompts import Prompting
 from qdgan.data.tokenizers import Tokenizer
 from qdgan.data.tokens import Tokens
 from qdgan.errors import InputError
+from qdgan.hardware import BYTES_A_WEIGHT, check_memory, pick_device
 from qdgan.models import Generator, Shape, build
 from qdgan.models.oracle import build_oracle, read_weights
 from qdgan.objectives import OBJECTIVES
@@ -17,6 +19,8 @@ from qdgan.progress import say
 from qdgan.training import defaults
 
 MOST_NUMBERS = 500_000_000
+PRETRAINED_VALIDATION = 256  # texts; they cost a third of what training on them would
+BYTES_A_FEATURE = 60  # what the backward pass needs, for each token, layer and hidden unit
 
 
 @dataclass(frozen=True)
@@ -32,15 +36,18 @@ class Job:
     oracle: Generator | None
 
 
-def prepare(corpus: Corpus, settings: Settings, tokenizer: Tokenizer | None = None) -> Job:
-    """`tokenizer` is that of the run to resume or to start from."""
+def prepare(
+    corpus: Corpus, settings: Settings, tokenizer: Tokenizer | None = None, known: Shape | None = None
+) -> Job:
+    """`tokenizer` and `known` are those of the run to resume, or of the run or model to start from."""
+    source = None if known is None else known.source
     weights = None if corpus.oracle is None else read_weights(corpus.oracle)
     settings = defaults.vocabulary(settings)
     if weights is not None:
         numbers = Tokenizer.numbers(len(weights["embedding"]))
         if tokenizer is not None and tokenizer.to_json() != numbers.to_json():
             raise InputError(
-                f"The run in --init does not have the tokens of {corpus.oracle}. Choose another."
+                f"The run in --init, or the model, lacks the tokens of {corpus.oracle}. Choose another."
             )
         tokenizer = numbers
     elif settings.keep == "nll-oracle":
@@ -52,8 +59,20 @@ def prepare(corpus: Corpus, settings: Settings, tokenizer: Tokenizer | None = No
     elif tokenizer.end is None:
         raise InputError("The run in --init was trained on an oracle's numbers. Choose one trained on text.")
 
-    train, valid = tokenizer.encode(corpus.train), tokenizer.encode(corpus.valid)
-    if weights is None:
+    encode = Prompting(tokenizer, settings).texts
+    train = encode(corpus.train, corpus.verdicts.get("train", ()))
+    valid = encode(corpus.valid, corpus.verdicts.get("valid", ()))
+    if source is not None:
+        settings = defaults.window(settings, train, source)
+        attach, longest = Prompting(tokenizer, settings).attach, settings.max_length + 1
+        train, valid = (
+            attach(
+                _cut(texts, settings, name), corpus.prompts.get(part, ()), corpus.verdicts.get(part, ()), name
+            )
+            for texts, part, name in ((train, "train", "training"), (valid, "valid", "validation"))
+        )
+        valid = valid.take(np.linspace(0, len(valid) - 1, min(len(valid), PRETRAINED_VALIDATION)).astype(int))
+    elif weights is None:
         settings = defaults.max_length(settings, train)
         train, valid = _cut(train, settings, "training"), _cut(valid, settings, "validation")
         # Room to run past the longest training text, and to continue a prompt as long as that.
@@ -68,11 +87,14 @@ def prepare(corpus: Corpus, settings: Settings, tokenizer: Tokenizer | None = No
                 f"The texts beside {corpus.oracle} differ in length. Run `qdgan data oracle` again."
             )
     if unknown := np.count_nonzero(train.ids == tokenizer.unknown):
-        say(f"{unknown:,} uses of rare words became <unk>. The default tokenizer keeps every word.")
+        remedy = "BART's and GPT-2's tokenizers keep" if source else "The default tokenizer keeps"
+        say(f"{unknown:,} uses of rare words became <unk>. {remedy} every word.")
 
-    settings = defaults.training(settings, train, tokenizer.size, synthetic=weights is not None)
+    settings = defaults.training(settings, train, tokenizer.size, weights is not None, source)
     shape = Shape(settings.model, tokenizer.size, settings.hidden, settings.layers, tokenizer.end, longest)
     shape = OBJECTIVES[settings.method].generator_shape(shape, settings)
+    if known is not None:  # any method can train LeakGAN's generator
+        shape = replace(shape, vocabulary=known.vocabulary, leak=known.leak or shape.leak, source=source)
     _check_size(settings, shape, train)
     oracle = None if weights is None else build_oracle(weights, longest)
     return Job(settings, corpus, tokenizer, train, valid, shape, oracle)
@@ -81,7 +103,10 @@ def prepare(corpus: Corpus, settings: Settings, tokenizer: Tokenizer | None = No
 def _check_size(settings: Settings, shape: Shape, train: Tokens) -> None:
     with torch.device("meta"):  # takes no memory
         objective = OBJECTIVES[settings.method](build(shape), settings, train)
-    if (weights := sum(weight.numel() for weight in objective.parameters())) > MOST_NUMBERS:
+    weights = sum(weight.numel() for weight in objective.parameters())
+    if shape.source is not None:
+        return _check_memory(settings, shape, train, weights, objective.activations())
+    if weights > MOST_NUMBERS:
         raise InputError(
             f"These networks would have {weights:,} weights, and the limit is {MOST_NUMBERS:,}. "
             "Lower --hidden, --layers or --vocabulary."
@@ -91,6 +116,15 @@ def _check_size(settings: Settings, shape: Shape, train: Tokens) -> None:
             f"A step would hold {objective.activations():,.0f} numbers, and the limit is "
             f"{MOST_NUMBERS:,}. Lower --batch-size, --max-length or --vocabulary."
         )
+
+
+def _check_memory(settings: Settings, shape: Shape, train: Tokens, weights: int, activations: float) -> None:
+    tokens = settings.batch_size * int(train.costs.max())
+    needed = (
+        BYTES_A_WEIGHT * weights + BYTES_A_FEATURE * tokens * shape.hidden * shape.layers + 4 * activations
+    )
+    remedy = "Lower --batch-size, --prompt-length or --max-length, or choose a smaller --model"
+    check_memory(settings.model, needed, pick_device(settings.device), remedy)
 
 
 def _cut(tokens: Tokens, settings: Settings, part: str) -> Tokens:

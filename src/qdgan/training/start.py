@@ -1,18 +1,18 @@
 """`train`: check everything, set up or reopen the run folder, and hand over to the loop."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import torch
 
-from qdgan.config import Settings
+from qdgan.config import FOR_PROMPTS
 from qdgan.data.corpus import Source, read_corpus
 from qdgan.data.fingerprints import fingerprints
-from qdgan.data.tokenizers import Tokenizer
+from qdgan.data.prompts import check_labels, verdict_first, with_question
 from qdgan.errors import InputError
-from qdgan.hardware import pick_device
+from qdgan.hardware import enough_memory, pick_device
 from qdgan.models.oracle import read_weights
 from qdgan.progress import say
 from qdgan.runs import Run
@@ -28,10 +28,9 @@ from qdgan.runs.folder import (
     RunFolder,
 )
 from qdgan.training.loop import Trainer
-from qdgan.training.options import gather, inherit, settings_from
+from qdgan.training.options import MANNER, WINDOW, gather, inherit, recipe, settings_from
+from qdgan.training.origin import Origin, origin_of
 from qdgan.training.prepare import Job, prepare
-
-FROM_INIT = ("model", "hidden", "layers", "tokenizer", "vocabulary")
 
 
 def train(
@@ -50,13 +49,13 @@ def train(
     folder, options = RunFolder(out), gather(config, options)
     stored = _stored(folder, resume)
     if stored is None:
-        settings = settings_from(options)
+        settings = settings_from(_beneath(options, data) | options)
     else:
         settings = inherit(
             options, stored.settings, out, "Resume with the same settings, or choose another --out."
         )
     device = pick_device(settings.device)
-    corpus = read_corpus(data, settings.text_column, settings.valid)
+    corpus = read_corpus(data, settings.columns, settings.valid)
     if stored is not None and stored.data_digest != corpus.digest():
         raise InputError(
             f"{out} was started on other texts. Resume with the same data, or choose another --out."
@@ -64,57 +63,65 @@ def train(
     if stored is not None and stored.finished:
         say(f"{out} has finished already.")
         return Run(out, settings.device)
+    if settings.verdict_column is not None:
+        check_labels(corpus.verdicts["train"], settings.verdict_column)
 
-    started, init = folder.has(STATE), None
-    tokenizer = folder.read(TOKENIZER, Tokenizer.from_json) if folder.has(TOKENIZER) else None
-    if settings.init is not None and not started:
-        init = Run(settings.init, "cpu")
-        settings, tokenizer = _starting_from(init, settings), init.tokenizer
-    job = prepare(corpus, settings, tokenizer)
-    earlier = stored if init is None else init.description
-    if earlier is not None and earlier.shape.leak is not None:  # any method can train LeakGAN's generator
-        job = replace(job, shape=replace(job.shape, leak=earlier.shape.leak))
-
+    started = folder.has(STATE)
     # Training seeds torch; the caller gets its own random state back.
-    with folder.locked(), torch.random.fork_rng(devices=[device] * (device.type == "cuda")):
-        if _stored(folder, resume) != stored or folder.has(STATE) != started:
-            raise InputError(f"Another process has just trained in {out}. Run the command again.")
-        _fit(job, folder, init)
+    with torch.random.fork_rng(devices=[device] * (device.type == "cuda")), enough_memory():
+        settings, origin = (settings, None) if started else origin_of(settings)
+        tokenizer, shape = (None, None) if origin is None else (origin.tokenizer, origin.shape)
+        if origin is None and stored is not None:
+            tokenizer, shape = (
+                folder.read_tokenizer(stored.shape) if folder.has(TOKENIZER) else None,
+                stored.shape,
+            )
+        job = prepare(corpus, settings, tokenizer, shape)
+        with folder.locked():
+            if _stored(folder, resume) != stored or folder.has(STATE) != started:
+                raise InputError(f"Another process has just trained in {out}. Run the command again.")
+            _fit(job, folder, origin)
     return Run(out, settings.device)
 
 
-def _starting_from(init: Run, settings: Settings) -> Settings:
-    taken, leak = {key: init.settings[key] for key in FROM_INIT}, init.description.shape.leak
-    own, fields = settings.model_dump(exclude_unset=True), type(settings).model_fields
-    if leak is not None and asdict(leak).keys() <= fields.keys():
-        taken |= asdict(leak)
-        own = {"discriminator_start": 0, "manager_start": 0} | own  # both are trained already
-    type(settings).check(own | taken, f"{settings.method} cannot start from {init.path}: ")
-    return inherit(own, taken, init.path, "Leave that option out.")
+def _beneath(options: dict[str, Any], data: Source) -> dict[str, Any]:
+    """What holds unless `options` say otherwise: the data's recipe, and over it the manner of `init`."""
+    if "text_column" in options:
+        return {}
+    beneath = recipe(data)
+    if "prompt_column" not in beneath | options:
+        return beneath
+    if "init" not in options:
+        return beneath | {"model": FOR_PROMPTS}
+    theirs = RunFolder(options["init"]).read_description().settings
+    if theirs.get("prompt_column") is None:
+        return beneath
+    window = () if options.keys() & WINDOW else WINDOW
+    return beneath | {key: theirs[key] for key in (*MANNER, *window) if theirs[key] is not None}
 
 
-def _fit(job: Job, folder: RunFolder, init: Run | None) -> None:
+def _fit(job: Job, folder: RunFolder, origin: Origin | None) -> None:
     corpus, settings, started = job.corpus, job.settings, folder.has(STATE)
     description = Description(
         settings=settings.model_dump(), shape=job.shape, data_name=corpus.name, data_digest=corpus.digest()
     )
     if not started:
-        _set_up(folder, description, job, init)
-        if init is None and settings.pretrains:
-            init = _mle_start(job, RunFolder(folder.path / MLE_START))
-    trainer = Trainer(job, folder, None if init is None else init.generator)
+        _set_up(folder, description, job, origin)
+        if settings.init is None and settings.pretrains:
+            origin = _mle_start(job, RunFolder(folder.path / MLE_START), origin)
+    trainer = Trainer(job, folder, None if origin is None else origin.hand_over())
     if started:
         trainer.restore()
     trainer.train()
     folder.write_description(description.model_copy(update={"finished": True}))
 
 
-def _mle_start(job: Job, folder: RunFolder) -> Run:
+def _mle_start(job: Job, folder: RunFolder, origin: Origin | None) -> Origin:
     if not (folder.holds_run() and folder.read_description().finished):
         settings = job.settings.for_mle().fill(patience=0)
         with folder.locked():
-            _fit(replace(job, settings=settings, shape=replace(job.shape, leak=None)), folder, None)
-    return Run(folder.path, "cpu")
+            _fit(replace(job, settings=settings, shape=replace(job.shape, leak=None)), folder, origin)
+    return Origin.of(Run(folder.path, "cpu"))
 
 
 def _stored(folder: RunFolder, resume: bool) -> Description | None:
@@ -127,13 +134,31 @@ def _stored(folder: RunFolder, resume: bool) -> Description | None:
     return folder.read_description()
 
 
-def _set_up(folder: RunFolder, description: Description, job: Job, init: Run | None) -> None:
+def _set_up(folder: RunFolder, description: Description, job: Job, origin: Origin | None) -> None:
     corpus = job.corpus
     folder.write_description(description)  # first, so that whatever follows can be resumed
     folder.write(TOKENIZER, job.tokenizer.to_json())
-    folder.write(HELD_OUT, HeldOut(valid=corpus.valid, test=corpus.test).model_dump_json())
+    prompts, verdicts = (
+        {p: own[p] for p in own if p != "train"} for own in (corpus.prompts, corpus.verdicts)
+    )
+    held_out = HeldOut(valid=corpus.valid, test=corpus.test, prompts=prompts, verdicts=verdicts)
+    folder.write(HELD_OUT, held_out.model_dump_json())
     # A text that the starting point was trained on is not new either.
-    seen = [fingerprints(corpus.train), *([] if init is None else [init.fingerprints])]
+    seen = [fingerprints(corpus.train), *([] if origin is None else [origin.fingerprints])]
+    if corpus.verdicts and job.settings.verdict_first:
+        seen.append(fingerprints(list(map(verdict_first, corpus.train, corpus.verdicts["train"]))))
+        _predict_verdicts(job, folder)
     folder.write_tensors(FINGERPRINTS, {"train": torch.from_numpy(np.unique(np.concatenate(seen)))})
     if corpus.oracle is not None:
         folder.write_tensors(ORACLE, read_weights(corpus.oracle))
+
+
+def _predict_verdicts(job: Job, folder: RunFolder) -> None:
+    from qdgan.runs.verdicts import Predictor  # scikit-learn takes a second to load
+
+    say("Learning to predict the verdicts.")
+    prompts, verdicts = job.corpus.prompts, job.corpus.verdicts
+    train, valid = (
+        [with_question(p, job.settings.question) for p in prompts[part]] for part in ("train", "valid")
+    )
+    Predictor.fit(train, verdicts["train"], valid, verdicts["valid"]).write(folder)

@@ -1,6 +1,7 @@
 """The figures after each epoch, and the rule for which epoch is best."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +14,7 @@ from qdgan.objectives.objective import Objective
 from qdgan.training.health import vital_signs
 from qdgan.training.prepare import Job
 
-SAMPLES = 2000
+SAMPLES, PRETRAINED_SAMPLES = 2000, 64
 
 
 class Validation:
@@ -21,6 +22,7 @@ class Validation:
 
     def __init__(self, job: Job, objective: Objective) -> None:
         self.job, self.objective, self.keep = job, objective, job.settings.keep
+        self.samples = SAMPLES if job.shape.source is None else PRETRAINED_SAMPLES
 
     @torch.no_grad()
     def measure(self, autocast: torch.autocast) -> dict[str, float]:
@@ -30,7 +32,8 @@ class Validation:
             figures = self.objective.judge(Batch.of(job.valid, rows, generator.device) for rows in batches)
         if self.keep == "objective" and not self.objective.may_collapse:
             return figures
-        drawn = sample(generator, SAMPLES, 1.0, rng)
+        blanks = job.valid.take(np.arange(self.samples) % len(job.valid)).cut(0)
+        drawn = sample(generator, self.samples, 1.0, rng, blanks)
         tokens = drawn.tokens
         if self.objective.may_collapse:
             figures |= {"entropy": float(drawn.nll.sum() / len(tokens.ids)), **vital_signs(tokens)}
@@ -45,8 +48,8 @@ class Validation:
     @cached_property
     def real_signs(self) -> dict[str, float]:
         """Of as many training texts as there are samples, drawn like them with replacement."""
-        rows = np.random.default_rng(0).integers(len(self.job.train), size=SAMPLES)
-        return vital_signs(Batch.of(self.job.train, rows, torch.device("cpu")).unpadded())
+        rows = np.random.default_rng(0).integers(len(self.job.train), size=self.samples)
+        return vital_signs(replace(self.job.train, prompts=None).take(rows))
 
     @cached_property
     def references(self) -> References:

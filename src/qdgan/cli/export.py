@@ -1,0 +1,18 @@
+"""`qdgan export`."""
+
+import click
+
+import qdgan
+
+
+@click.command()
+@click.argument("run")
+@click.option("--out", metavar="DIR", help="The folder to write.  [default: RUN/export]")
+def export(run: str, out: str | None) -> None:
+    """Write a fine-tuned model as a folder that transformers loads, and print its path.
+
+    \b
+    Example:
+      qdgan export runs/bart --out models/bart
+    """
+    click.echo(qdgan.load(run, "cpu").export(out))

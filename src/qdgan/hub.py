@@ -1,0 +1,53 @@
+"""Pretrained models, loaded by name or folder. No code comes with them, and nothing is unpickled."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import transformers
+from safetensors import SafetensorError
+
+from qdgan.errors import InputError
+
+
+@contextmanager
+def loading(name: str, option: str) -> Iterator[None]:
+    """Turns the loader's errors into one message. `option` is how the user can name a folder."""
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # it would list every weight of the unused heads
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, ImportError, RuntimeError, SafetensorError) as error:
+        said = str(error).strip().splitlines()[0]
+        if "gated repo" in said:
+            remedy = "It is gated: accept its terms on its page at huggingface.co, then run `hf auth login`"
+        else:
+            remedy = (
+                "Check its name and the connection, run `hf auth login` if it is private or gated, or give a "
+                f"folder with its safetensors weights ({option})"
+            )
+        raise InputError(f"The model {name!r} cannot be loaded. {remedy}. The loader said: {said}") from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+
+
+def load_config(name: str, option: str) -> Any:
+    with loading(name, option):
+        return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+
+
+def load_model(name: str, architecture: Any, dtype: str, option: str) -> tuple[Any, Any]:
+    """The model and its tokenizer."""
+    with loading(name, option):
+        model, report = architecture.from_pretrained(
+            name, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    # The loader makes up whatever is missing: random weights, or a tokenizer with no words.
+    if any("pooler" not in key for key in report["missing_keys"]):
+        raise InputError(f"The model {name!r} lacks weights that this use of it needs. Choose another.")
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise InputError(f"The model {name!r} has no tokenizer. Save its tokenizer in the same folder.")
+    return model, tokenizer
