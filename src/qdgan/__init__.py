@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from qdgan.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from qdgan.data.aita import prepare_aita as prepare_aita
+    from qdgan.data.reddit import collect_reddit as collect_reddit
     from qdgan.metrics import References as References
     from qdgan.metrics import compare as compare
     from qdgan.metrics import measure as measure
@@ -29,6 +31,8 @@ _HOMES = {
     "train": "training",
     "sweep": "report.sweep",
     "write_oracle": "synthetic",
+    "prepare_aita": "data.aita",
+    "collect_reddit": "data.reddit",
 }
 __all__ = ["InputError", *_HOMES]
 

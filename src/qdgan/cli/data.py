@@ -27,3 +27,49 @@ def oracle(**options: Any) -> None:
       qdgan data oracle --out data/oracle
     """
     qdgan.write_oracle(**options)
+
+
+@data.group()
+def prepare() -> None:
+    """Clean and split a known corpus."""
+
+
+@prepare.command()
+@click.argument("source")
+@click.option("--out", required=True, metavar="DIR", help="The folder to write.")
+@click.option("--valid", metavar="FILE", help="The paper's validation file, in place of held-out posts.")
+@click.option("--test", metavar="FILE", help="The paper's test file, likewise.")
+def aita(**options: Any) -> None:
+    """Prepare posts and top comments of r/AmITheAsshole, as ADRAGGAN does.
+
+    SOURCE is a table with the columns id, title, body, comment and verdict, as `qdgan data reddit` writes.
+
+    \b
+    Example:
+      qdgan data prepare aita posts.csv --out data/aita
+    """
+    click.echo(qdgan.prepare_aita(**options))
+
+
+@data.command()
+@click.option("--out", required=True, metavar="FILE", help="A .csv or .jsonl file. Give it again to resume.")
+@click.option("--ids", metavar="FILE", help="Posts' ids or links, one a line or in a column named id.")
+@click.option(
+    "--listing",
+    "listings",
+    multiple=True,
+    default=["top"],
+    metavar="NAME",
+    help="Without --ids: top (the default), hot, new or controversial. May be repeated.",
+)
+@click.option("--limit", default=1000, show_default=True, help="Posts of each listing.")
+def reddit(**options: Any) -> None:
+    """Collect posts of r/AmITheAsshole with their verdicts and top comments.
+
+    It needs the extra "reddit", and REDDIT_CLIENT_ID and REDDIT_CLIENT_SECRET in the environment.
+
+    \b
+    Example:
+      qdgan data reddit --ids ids.txt --out posts.csv
+    """
+    qdgan.collect_reddit(**options)
