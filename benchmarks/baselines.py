@@ -18,7 +18,7 @@ from qdgan.progress import hushed
 
 UNTRAINED = {"discriminator_start": 0, "discriminator_steps": 0}
 RUNS = {
-    **{f"{m}-{seed}": {"method": m, "seed": seed} for seed in range(3) for m in ("seqgan", "leakgan")},
+    **{f"{m}-{seed}": {"method": m, "seed": seed} for seed in range(2) for m in ("seqgan", "leakgan")},
     "gumbel": {"method": "gumbel"},
     "cot": {"method": "cot"},
     "seqgan-constant": {"method": "seqgan"},
