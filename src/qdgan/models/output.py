@@ -104,7 +104,8 @@ class _LogProbs(torch.autograd.Function):
             scales = -(upstream[rows] / totals)[:, None]
             inputs = torch.cat([(features[rows] * scales).T, scales.T]).to(slopes.dtype)
             d_features[rows] = slopes @ weight.T * scales
-            part = inputs @ slopes  # [hidden + 1, vocabulary]
+            # [hidden + 1, vocabulary], laid out like the weight: adding across layouts is very slow.
+            part = inputs @ slopes if weight.is_contiguous() else (slopes.T @ inputs.T).T
             d_layer = part if d_layer is None else d_layer.float().add_(part)
         assert d_layer is not None
         return d_features, d_layer[:-1], d_layer[-1], None

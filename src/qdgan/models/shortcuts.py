@@ -16,7 +16,7 @@ from qdgan.models.held import times
 from qdgan.models.output import IMPOSSIBLE
 from qdgan.models.products import precision
 
-MOST_SCORES = 1024**2  # for one head of one text; past that, attention must not hold them all
+MOST_SCORES = 640**2  # for one head of one text; past that, attention must not hold them all
 
 
 def attention(

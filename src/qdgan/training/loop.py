@@ -12,7 +12,7 @@ import torch
 from pydantic import BaseModel
 from tqdm import tqdm
 
-from qdgan.allocator import reusing_memory
+from qdgan.allocator import Heap, reusing_memory
 from qdgan.data.batching import Batch
 from qdgan.errors import InputError
 from qdgan.hardware import pick_device, pick_precision
@@ -62,7 +62,7 @@ class Trainer:
         self.validation = Validation(job, objective)
         self.steps_an_epoch = len(objective.epoch(np.random.default_rng(0)))
         self.steps = self.steps_an_epoch * self.settings.epochs
-        self.at, self.saved_at = Position(), time.monotonic()
+        self.at, self.saved_at, self.heap = Position(), time.monotonic(), Heap()
 
     @reusing_memory()
     def train(self) -> None:
@@ -109,6 +109,7 @@ class Trainer:
         for rows in objective.epoch(rng)[done:]:
             self.learner.learn(Batch.of(self.job.train, rows, self.device), at.step, self.steps, at.figures)
             at.step += 1
+            self.heap.tidy()
             yield
 
     def _prepare(self) -> None:
