@@ -1,9 +1,9 @@
-"""ADRAGGAN on the paper's own test posts, at a budget for two cores.
+"""ADRAGGAN on the paper's own test posts, at a budget for one GPU.
 
-python benchmarks/adraggan.py OUT [SYSTEM...] [--part valid] [--every N] [--sampled]
+python benchmarks/adraggan.py OUT [SYSTEM...]
 
-It resumes. Each system's replies stay in OUT as JSON Lines. The control has as many further likelihood
-steps as the GANs have rounds, at their learning rate.
+It resumes. A system's training log, validation figures and test replies stay in OUT/SYSTEM.json, so that
+systems can be trained side by side and scored elsewhere.
 """
 
 import argparse
@@ -12,89 +12,112 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
-from timing import corpora, timed
+from timing import corpora
 
 import qdgan
-from qdgan.data.files import read_columns, read_texts
+from qdgan.data.files import read_columns
 
-WINDOW = {"prompt_length": 128, "prompt_end": 32, "max_length": 96, "method": "mle", "epochs": 1}
-ROUNDS, RATE = 30, 1e-5
-GAN = {"epochs": 1, "rounds": ROUNDS, "learning_rate": RATE, "discriminator_start": 160}
+FINE_TUNING = {"method": "mle", "max_length": 128, "batch_size": 32, "epochs": 3}
+VARIANTS = ["orange", "grape", "banana", "pineapple", "mango", "pear", "honeydew", "blueberry"]
 RUNS = {
-    "t5": WINDOW | {"model": "google-t5/t5-small", "epoch_steps": 250},
-    "bart": WINDOW | {"model": "facebook/bart-base", "epoch_steps": 400},
-    "control": {"method": "mle", "epochs": 1, "epoch_steps": ROUNDS, "learning_rate": RATE},
-    "orange": GAN | {"config": "orange"},
-    "grape": GAN | {"config": "grape"},
+    "t5": FINE_TUNING | {"model": "google-t5/t5-small"},
+    "bart": FINE_TUNING | {"model": "facebook/bart-base"},
+    # As many further likelihood steps as the GANs have rounds, at their learning rate.
+    "control": {"method": "mle", "batch_size": 32, "epochs": 4, "epoch_steps": 25, "learning_rate": 5e-6},
+    **{name: {"config": name, "batch_size": 32} for name in VARIANTS},
+    **{f"grape-{w}": {"config": "grape", "batch_size": 32, "likelihood_weight": w} for w in (0, 0.1)},
 }
-SAMPLED = {"temperature": 0.7, "min_length": 40, "seed": 0}
+# Each system tries these on the validation posts. Real replies average about 60 tokens.
+DIALS = [
+    {"temperature": temperature, "repetition_penalty": penalty, "min_length": 50}
+    for temperature in (0.5, 0.6, 0.7, 0.8)
+    for penalty in (1.0, 1.2)
+]
 # Written for this benchmark, without a look at the test replies.
 FIXED = (
     "NTA. You did nothing wrong, and it is not your job to fix this for them. I think you need to sit down "
     "and talk to her about how you feel, because if she can't respect that, it is her problem and not yours. "
     "You have every right to be upset."
 )
-PAIRED = ["corpus-bleu", "rouge-1", "wmd", "verdict-f1", "self-bleu-4", "length"]
 
 
-def table(data, part):
-    return read_columns(data / f"{part}.jsonl", ["prompt", "reply", "verdict"])
+class Posts:
+    def __init__(self, data, part):
+        columns = read_columns(data / f"{part}.jsonl", ["prompt", "reply", "verdict"])
+        self.prompts, self.replies, verdicts = columns
+        self.references = qdgan.References(self.replies, verdicts)
+
+    def scores(self, texts, *further):
+        names = ["corpus-bleu", "rouge-1", "self-bleu-4", "length", *further]
+        shuffled = [texts[row] for row in np.random.default_rng(0).permutation(len(texts))]
+        margin = qdgan.compare(shuffled, texts, self.references, ["rouge-1"])["rouge-1"].difference
+        return qdgan.score(texts, self.references, names) | {"margin": margin}
 
 
-def nearest(data, prompts):
+def nearest(train, prompts):
     """The reply to the most similar training post."""
-    posts, replies, _ = table(data, "train")
     vectors = TfidfVectorizer(sublinear_tf=True, stop_words="english")
-    known = vectors.fit_transform(posts)
-    return [replies[row] for row in (vectors.transform(prompts) @ known.T).toarray().argmax(1)]
+    known = vectors.fit_transform(train.prompts)
+    return [train.replies[row] for row in (vectors.transform(prompts) @ known.T).toarray().argmax(1)]
 
 
 def trained(name, out):
-    start = {} if "model" in RUNS[name] else {"init": trained("bart", out).path}
+    start = {} if "model" in RUNS[name] else {"init": out / "bart"}
+    if start and not (out / "bart" / "weights.safetensors").exists():
+        trained("bart", out)
     return qdgan.train(out / "data", out / name, resume=True, **RUNS[name] | start)
 
 
-def written(name, arguments, prompts):
-    run, dials = trained(name, arguments.out), SAMPLED if arguments.sampled else {}
-    file = arguments.out / f"{name}-{arguments.part}-{len(prompts)}-{'sampled' if dials else 'beams'}.jsonl"
+def tuned(run, valid):
+    """The figures at each of the dials, best first: by the target that is met least well."""
+    most_alike, tried = valid.scores(valid.replies)["self-bleu-4"].value + 0.2, []
+    for dials in DIALS:
+        scores = valid.scores(run.generate(prompt=valid.prompts, seed=0, **dials))
+        own = {name: score.value for name, score in scores.items()}
+        shares = own["corpus-bleu"] / 0.0105, own["rouge-1"] / 0.1852, own["margin"] / 0.02
+        tried.append({"dials": dials, "worst": min(*shares, most_alike / own["self-bleu-4"]), **own})
+    return sorted(tried, key=lambda figures: -figures["worst"])
+
+
+def written(name, out, valid, test):
+    file = out / f"{name}.json"
     if not file.exists():
-        seconds, texts = timed(lambda: run.generate(prompt=prompts, **dials))
-        file.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
-        print(f"{name} replied in {seconds:.0f} s")
-    last = run.folder.read_log()[-1]
-    print(f"{name} trained in {last['seconds']:.0f} s, to a validation NLL of {last['valid-nll']:.3f}")
-    return read_texts(file, keep_empty=True)
-
-
-def figures(texts, references, judged_by):
-    scores = qdgan.score(texts, references, PAIRED) | qdgan.score(texts, judged_by, ["verdict-agreement"])
-    shuffled = [texts[row] for row in np.random.default_rng(0).permutation(len(texts))]
-    scores["margin"] = qdgan.compare(shuffled, texts, references, ["rouge-1"])["rouge-1"].difference
-    return "\n".join(f"  {name:18}{s.value:.4f} ({s.low:.4f} to {s.high:.4f})" for name, s in scores.items())
+        run = trained(name, out)
+        tried = tuned(run, valid)
+        replies = {
+            "sampled": run.generate(prompt=test.prompts, seed=0, **tried[0]["dials"]),
+            "beams": run.generate(prompt=test.prompts),
+        }
+        file.write_text(json.dumps({"log": run.folder.read_log(), "valid": tried, "replies": replies}))
+    record = json.loads(file.read_text())
+    print(f"{name}\n  last epoch: {record['log'][-1]}\n  on validation: {record['valid'][0]}", flush=True)
+    return record["replies"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("out", type=Path)
     parser.add_argument("systems", nargs="*", default=["real", "fixed", "nearest", *RUNS])
-    parser.add_argument("--part", default="test", choices=["valid", "test"])
-    parser.add_argument("--every", type=int, default=1)
-    parser.add_argument("--sampled", action="store_true")
+    parser.add_argument("--no-scores", action="store_true", help="only train and write")
     arguments, source = parser.parse_args(), corpora() / "aita"
     data = arguments.out / "data"
     if not (data / "recipe.toml").exists():
         held_out = {part: source / f"paper_{part}.csv" for part in ("valid", "test")}
         print(qdgan.prepare_aita(source / "train_raw.csv", data, **held_out))
-    prompts, replies, verdicts = (column[:: arguments.every] for column in table(data, arguments.part))
-    references, judged_by = qdgan.References(replies, verdicts), qdgan.References(table(data, "train")[1])
+    train, valid, test = (Posts(data, part) for part in ("train", "valid", "test"))
     trivial = {
-        "real": lambda: replies,
-        "fixed": lambda: [FIXED] * len(prompts),
-        "nearest": lambda: nearest(data, prompts),
+        "real": lambda: test.replies,
+        "fixed": lambda: [FIXED] * len(test.prompts),
+        "nearest": lambda: nearest(train, test.prompts),
     }
     for name in arguments.systems:
-        texts = trivial[name]() if name in trivial else written(name, arguments, prompts)
-        print(f"{name}\n{figures(texts, references, judged_by)}", flush=True)
+        replies = {"": trivial[name]()} if name in trivial else written(name, arguments.out, valid, test)
+        for manner, texts in {} if arguments.no_scores else replies.items():
+            scores = test.scores(texts, "wmd", "verdict-f1")
+            scores |= qdgan.score(texts, train.references, ["verdict-agreement"])
+            print(name, manner)
+            for metric, score in scores.items():
+                print(f"  {metric:18}{score.value:.4f} ({score.low:.4f} to {score.high:.4f})", flush=True)
 
 
 if __name__ == "__main__":

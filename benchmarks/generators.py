@@ -1,6 +1,6 @@
 """Training and sampling beside plain PyTorch: hidden size 32, batch 64, two threads.
 
-python benchmarks/generators.py [oracle] [coco] [sampling] [pi] [--precision float32]
+python benchmarks/generators.py [oracle] [coco] [sampling] [pi] [--precision float32] [--device cuda]
 """
 
 import argparse
@@ -25,7 +25,7 @@ from qdgan.training.loop import Trainer
 from qdgan.training.options import settings_from
 from qdgan.training.prepare import prepare
 
-SIZES = {"hidden": 32, "batch_size": 64, "device": "cpu"}
+SIZES = {"hidden": 32, "batch_size": 64}
 
 
 def trainer(data, scratch, **options):
@@ -66,9 +66,9 @@ def training(name, data, scratch, target, **options):
     return met and same
 
 
-def sampling(data, scratch):
+def sampling(data, scratch, **options):
     """qdgan's time includes turning the tokens into strings."""
-    run = qdgan.train(data, scratch / "run", method="mle", epochs=2, **SIZES)
+    run = qdgan.train(data, scratch / "run", method="mle", epochs=2, **SIZES | options)
     theirs = plain.PlainLSTM(run.generator)
     times = side_by_side(lambda: run.generate(10_000), lambda: theirs.sample(10_000, 64, 20), rounds=2)
     return report("Sampling 10,000 texts of 20 tokens", "plain", *(t.seconds for t in times), 15)
@@ -88,17 +88,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="*", default=["oracle", "coco", "sampling", "pi"])
     parser.add_argument("--precision", default="auto")
+    parser.add_argument("--device", default="cpu")
     arguments, data = parser.parse_args(), corpora()
     torch.set_num_threads(2)
     with TemporaryDirectory() as folder, hushed():
-        scratch, options = Path(folder), {"precision": arguments.precision}
+        scratch, options = Path(folder), {"precision": arguments.precision, "device": arguments.device}
         oracle = qdgan.write_oracle(scratch / "oracle", weights=data / "oracle" / "seqgan_oracle.safetensors")
         works = {
             "oracle": lambda: training("the oracle", oracle, scratch, 5, epochs=10, **options),
             "coco": lambda: training(
                 "COCO", data / "coco", scratch, 8, epochs=1, tokenizer="whitespace", **options
             ),
-            "sampling": lambda: sampling(oracle, scratch),
+            "sampling": lambda: sampling(oracle, scratch, **options),
             "pi": lambda: pi_overhead(oracle, scratch, **options),
         }
         met = [works[name]() for name in arguments.work]

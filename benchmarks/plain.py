@@ -21,6 +21,8 @@ class PlainLSTM(nn.Module):
         self.drop = nn.Dropout(generator.dropout)
         weights = generator.state_dict() | {"output.weight": generator.output.weight.T}
         self.load_state_dict({name: weights[name] for name in self.state_dict()})
+        self.device = generator.device
+        self.to(self.device)
 
     def forward(self, inputs, state=None):
         features, state = self.layers[0](self.drop(self.embedding(inputs)), state)
@@ -32,14 +34,14 @@ class PlainLSTM(nn.Module):
 
     @torch.no_grad()
     def nll(self, texts):
-        tokens, mask = padded(texts)
+        tokens, mask = padded(texts, self.device)
         batches = zip(tokens.split(64), mask.split(64), strict=True)
         return sum(self.eval().loss(*batch, "sum").item() for batch in batches) / len(texts.ids)
 
     @torch.no_grad()
     def sample(self, count, batch_size, length):
         self.eval()
-        texts = torch.zeros(count, length + 1, dtype=torch.long)
+        texts = torch.zeros(count, length + 1, dtype=torch.long, device=self.device)
         for rows in texts.split(batch_size):
             state = None
             for step in range(length):
@@ -48,22 +50,22 @@ class PlainLSTM(nn.Module):
         return texts[:, 1:]
 
 
-def padded(texts):
+def padded(texts, device):
     """Every text, padded to the longest."""
-    batch = Batch.of(texts, np.arange(len(texts)), torch.device("cpu"))
+    batch = Batch.of(texts, np.arange(len(texts)), device)
     return batch.tokens, batch.mask
 
 
 def steps(model, texts, settings):
     """Train with qdgan's optimizer, schedule and clipping, pausing after each step."""
-    tokens, mask = padded(texts)
+    tokens, mask = padded(texts, model.device)
     total = settings.epochs * -(-len(texts) // settings.batch_size)
     optimizer = torch.optim.AdamW(
         model.parameters(), settings.learning_rate, weight_decay=settings.weight_decay
     )
     rates = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: schedule(step, total))
     for _ in range(settings.epochs):
-        for rows in torch.randperm(len(texts)).split(settings.batch_size):
+        for rows in torch.randperm(len(texts), device=model.device).split(settings.batch_size):
             optimizer.zero_grad()
             model.train().loss(tokens[rows], mask[rows]).backward()
             nn.utils.clip_grad_norm_(model.parameters(), LARGEST_GRADIENT)

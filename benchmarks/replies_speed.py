@@ -2,9 +2,11 @@
 
 python benchmarks/replies_speed.py [training] [search] [--posts 96]
 
+It runs on a GPU where there is one. CUDA_VISIBLE_DEVICES="" hides it.
+
 Both sides read up to 512 tokens of a post and 50 of a reply, in batches of 8, at one learning rate. Times
 leave out loading and saving. At its best, `transformers` runs in bfloat16 on batches of like length, and
-trains without dropout, as qdgan does for a single epoch.
+trains without dropout, as qdgan does for a single epoch. On a GPU it then searches 256 posts at once.
 """
 
 import argparse
@@ -18,7 +20,8 @@ import torch
 from timing import apart, corpora, report, timed
 
 MODEL, PROMPT, REPLY, BATCH, RATE, BEAMS = "facebook/bart-base", 510, 50, 8, 1e-4, 4
-VALID = 32
+VALID, GPU_BATCH = 32, 256
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def posts(name, count):
@@ -47,7 +50,7 @@ def our_training(count, scratch):
         "epochs": 1,
     }
     options |= {"prompt_length": PROMPT, "prompt_end": 0, "max_length": REPLY, "batch_size": BATCH}
-    settings, origin = origin_of(settings_from(options | {"learning_rate": RATE, "device": "cpu"}))
+    settings, origin = origin_of(settings_from(options | {"learning_rate": RATE, "device": DEVICE}))
     corpus = Corpus("posts", replies, valid, valid, {"train": prompts, "valid": valid_prompts})
     job = prepare(corpus, settings, origin.tokenizer, origin.shape)
     trainer = Trainer(job, RunFolder(scratch), origin.hand_over())
@@ -75,7 +78,7 @@ def their_training(count, scratch, best):
         num_train_epochs=1,
         learning_rate=RATE,
         save_strategy="no",
-        use_cpu=True,
+        use_cpu=DEVICE == "cpu",
         disable_tqdm=True,
         **tuned,
     )
@@ -115,7 +118,7 @@ def our_search(count):
     from qdgan.models.sources import fetch
 
     generator, tokenizer = fetch(MODEL)
-    generator.precision = pick_precision("auto", generator.device)
+    generator.precision = pick_precision("auto", generator.to(DEVICE).device)
     decoding = Decoding(search=True, beams=BEAMS, no_repeat_ngram=3, max_length=REPLY)
     sampler, (prompts, _) = Sampler(generator, decoding, np.random.default_rng(0)), posts("test", count)
 
@@ -137,14 +140,18 @@ def their_search(count, best):
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(MODEL, dtype="bfloat16" if best else "float32")
     tokenizer, (prompts, _) = transformers.AutoTokenizer.from_pretrained(MODEL), posts("test", count)
     prompts = sorted(prompts, key=len) if best else prompts
+    size = GPU_BATCH if best and DEVICE == "cuda" else BATCH
+    model.to(DEVICE)
 
     def reply(batch):
         inputs = tokenizer(batch, truncation=True, max_length=PROMPT + 2, padding=True, return_tensors="pt")
         options = {"num_beams": BEAMS, "no_repeat_ngram_size": 3, "max_new_tokens": REPLY + 1}
-        return tokenizer.batch_decode(model.generate(**inputs, **options), skip_special_tokens=True)
+        return tokenizer.batch_decode(
+            model.generate(**inputs.to(DEVICE), **options), skip_special_tokens=True
+        )
 
     return timed(
-        lambda: [text for first in range(0, count, BATCH) for text in reply(prompts[first : first + BATCH])]
+        lambda: [text for first in range(0, count, size) for text in reply(prompts[first : first + size])]
     )
 
 

@@ -35,6 +35,8 @@ def corpora() -> Path:
 def timed(work: Callable[[], Any]) -> Timing:
     start = time.perf_counter()
     result = work()
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.synchronize()
     return Timing(time.perf_counter() - start, result)
 
 

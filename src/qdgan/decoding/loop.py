@@ -13,6 +13,7 @@ from qdgan.models.generator import Generator
 # Bounds the memory of one pass: a Transformer keeps this many features of each layer.
 FEATURES_AT_ONCE = 1 << 25
 PRETRAINED_CACHE_BYTES = 1 << 31  # its weights are read at each step, so it needs many rows
+CUDA_CACHE_SHARE = 1 / 16  # of the card's memory, in place of that
 MOST_ROWS = 4096
 
 
@@ -68,7 +69,8 @@ def decode(
 def rows_at_once(generator: Generator, prompt_length: int = 0) -> int:
     shape, features = generator.shape, FEATURES_AT_ONCE
     if shape.source is not None:  # keys and values; a decoder copies its prompts' at each step
-        features = (
-            PRETRAINED_CACHE_BYTES // generator.precision.itemsize // (2 if shape.source.has_encoder else 4)
-        )
+        room = PRETRAINED_CACHE_BYTES
+        if generator.device.type == "cuda":
+            room = int(CUDA_CACHE_SHARE * torch.cuda.get_device_properties(generator.device).total_memory)
+        features = room // generator.precision.itemsize // (2 if shape.source.has_encoder else 4)
     return min(MOST_ROWS, -(-features // ((prompt_length + shape.longest) * shape.hidden * shape.layers)))

@@ -21,7 +21,8 @@ from qdgan.models.held import cast, holding, times
 from qdgan.models.output import OutputLayer
 from qdgan.models.shortcuts import Memory, Shortcuts
 
-CPU_TOKENS_AT_ONCE = 2048  # of prompts; more would leave the cache
+# Of prompts. On the CPU, more would leave the cache.
+CPU_TOKENS_AT_ONCE, DEVICE_TOKENS_AT_ONCE = 2048, 32_768
 HIDDEN_SHARE = 0.35  # of the tokens that an encoder sees of a plain text, in spans of SPAN
 SPAN = 3
 
@@ -154,8 +155,8 @@ class EncoderDecoder(Pretrained):
     def read(self, prompts: Batch) -> State:
         prompts = self._framed(prompts)
         count, steps = prompts.mask.shape
-        in_parts = prompts.mask.is_cpu and not torch.is_grad_enabled()
-        size, parts = -(-CPU_TOKENS_AT_ONCE // steps) if in_parts else count, []
+        at_once = CPU_TOKENS_AT_ONCE if prompts.mask.is_cpu else DEVICE_TOKENS_AT_ONCE
+        size, parts = count if torch.is_grad_enabled() else -(-at_once // steps), []
         for first in range(0, count, size):
             part = prompts.select(slice(first, first + size))
             with self._shortcuts():

@@ -11,6 +11,7 @@ from qdgan.data.tokenizers import Tokenizer
 from qdgan.errors import InputError
 from qdgan.models import Generator, Shape
 from qdgan.runs import Run
+from qdgan.runs.folder import RunFolder
 from qdgan.training.options import inherit
 
 FROM_INIT = ("model", "hidden", "layers", "tokenizer", "vocabulary")
@@ -22,10 +23,11 @@ class Origin:
     shape: Shape
     tokenizer: Tokenizer
     fingerprints: Fingerprints  # of the texts that it is known to have been trained on
+    run: RunFolder | None = None
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        return cls(run.generator, run.description.shape, run.tokenizer, run.fingerprints)
+        return cls(run.generator, run.description.shape, run.tokenizer, run.fingerprints, run.folder)
 
     def hand_over(self) -> Generator | None:
         """So that a large model's memory is freed once it is copied."""

@@ -23,6 +23,7 @@ from qdgan.runs.folder import (
     ORACLE,
     STATE,
     TOKENIZER,
+    VERDICTS,
     Description,
     HeldOut,
     RunFolder,
@@ -147,15 +148,19 @@ def _set_up(folder: RunFolder, description: Description, job: Job, origin: Origi
     seen = [fingerprints(corpus.train), *([] if origin is None else [origin.fingerprints])]
     if corpus.verdicts and job.settings.verdict_first:
         seen.append(fingerprints(list(map(verdict_first, corpus.train, corpus.verdicts["train"]))))
-        _predict_verdicts(job, folder)
+        _predict_verdicts(job, folder, None if origin is None else origin.run)
     folder.write_tensors(FINGERPRINTS, {"train": torch.from_numpy(np.unique(np.concatenate(seen)))})
     if corpus.oracle is not None:
         folder.write_tensors(ORACLE, read_weights(corpus.oracle))
 
 
-def _predict_verdicts(job: Job, folder: RunFolder) -> None:
+def _predict_verdicts(job: Job, folder: RunFolder, init: RunFolder | None) -> None:
     from qdgan.runs.verdicts import Predictor  # scikit-learn takes a second to load
 
+    if init is not None and init.has(VERDICTS):  # the same rows would only give the same classifier again
+        theirs = init.read_description()
+        if (theirs.data_digest, theirs.settings["question"]) == (job.corpus.digest(), job.settings.question):
+            return Predictor.read(init).write(folder)
     say("Learning to predict the verdicts.")
     prompts, verdicts = job.corpus.prompts, job.corpus.verdicts
     train, valid = (
