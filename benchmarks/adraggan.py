@@ -1,9 +1,8 @@
-"""ADRAGGAN on the paper's own test posts, at a budget for one GPU.
+"""ADRAGGAN on the paper's own test posts, at a budget for two cores.
 
-python benchmarks/adraggan.py OUT [SYSTEM...]
+python benchmarks/adraggan.py OUT [SYSTEM...] [--valid] [--beams]
 
-It resumes. A system's training log, validation figures and test replies stay in OUT/SYSTEM.json, so that
-systems can be trained side by side and scored elsewhere.
+It resumes. The runs and their replies stay in OUT.
 """
 
 import argparse
@@ -17,22 +16,21 @@ from timing import corpora
 import qdgan
 from qdgan.data.files import read_columns
 
-FINE_TUNING = {"method": "mle", "max_length": 128, "batch_size": 32, "epochs": 3}
-VARIANTS = ["orange", "grape", "banana", "pineapple", "mango", "pear", "honeydew", "blueberry"]
+FINE_TUNING = {"method": "mle", "prompt_length": 128, "prompt_end": 32, "max_length": 96, "epochs": 1}
+ROUNDS, RATE = 30, 1e-5
+GAN = {"epochs": 1, "rounds": ROUNDS, "learning_rate": RATE, "discriminator_start": 160}
 RUNS = {
-    "t5": FINE_TUNING | {"model": "google-t5/t5-small"},
-    "bart": FINE_TUNING | {"model": "facebook/bart-base"},
+    "t5": FINE_TUNING | {"model": "google-t5/t5-small", "epoch_steps": 700},
+    "bart": FINE_TUNING | {"model": "facebook/bart-base", "epoch_steps": 700},
     # As many further likelihood steps as the GANs have rounds, at their learning rate.
-    "control": {"method": "mle", "batch_size": 32, "epochs": 4, "epoch_steps": 25, "learning_rate": 5e-6},
-    **{name: {"config": name, "batch_size": 32} for name in VARIANTS},
-    **{f"grape-{w}": {"config": "grape", "batch_size": 32, "likelihood_weight": w} for w in (0, 0.1)},
+    "control": {"method": "mle", "epochs": 1, "epoch_steps": ROUNDS, "learning_rate": RATE},
+    "orange": GAN | {"config": "orange"},
+    "grape": GAN | {"config": "grape"},
+    "grape-0": GAN | {"config": "grape", "likelihood_weight": 0},
 }
-# Each system tries these on the validation posts. Real replies average about 60 tokens.
-DIALS = [
-    {"temperature": temperature, "repetition_penalty": penalty, "min_length": 50}
-    for temperature in (0.5, 0.6, 0.7, 0.8)
-    for penalty in (1.0, 1.2)
-]
+# T5 and BART try these on the validation posts. BART's choice holds for the runs that start from it.
+DIALS = [{"temperature": temperature, "min_length": 50} for temperature in (0.5, 0.6, 0.7, 0.8)]
+VALID_STRIDE = 3
 # Written for this benchmark, without a look at the test replies.
 FIXED = (
     "NTA. You did nothing wrong, and it is not your job to fix this for them. I think you need to sit down "
@@ -42,10 +40,10 @@ FIXED = (
 
 
 class Posts:
-    def __init__(self, data, part):
+    def __init__(self, data, part, stride=1):
         columns = read_columns(data / f"{part}.jsonl", ["prompt", "reply", "verdict"])
-        self.prompts, self.replies, verdicts = columns
-        self.references = qdgan.References(self.replies, verdicts)
+        self.prompts, self.replies, verdicts = (column[::stride] for column in columns)
+        self.part, self.references = part, qdgan.References(self.replies, verdicts)
 
     def scores(self, texts, *further):
         names = ["corpus-bleu", "rouge-1", "self-bleu-4", "length", *further]
@@ -68,56 +66,58 @@ def trained(name, out):
     return qdgan.train(out / "data", out / name, resume=True, **RUNS[name] | start)
 
 
-def tuned(run, valid):
-    """The figures at each of the dials, best first: by the target that is met least well."""
-    most_alike, tried = valid.scores(valid.replies)["self-bleu-4"].value + 0.2, []
-    for dials in DIALS:
-        scores = valid.scores(run.generate(prompt=valid.prompts, seed=0, **dials))
-        own = {name: score.value for name, score in scores.items()}
-        shares = own["corpus-bleu"] / 0.0105, own["rouge-1"] / 0.1852, own["margin"] / 0.02
-        tried.append({"dials": dials, "worst": min(*shares, most_alike / own["self-bleu-4"]), **own})
-    return sorted(tried, key=lambda figures: -figures["worst"])
-
-
-def written(name, out, valid, test):
-    file = out / f"{name}.json"
+def replies(name, out, posts, **dials):
+    file = out / "-".join(
+        [name, posts.part, *(f"{key}={value}" for key, value in dials.items()), "replies.json"]
+    )
     if not file.exists():
-        run = trained(name, out)
-        tried = tuned(run, valid)
-        replies = {
-            "sampled": run.generate(prompt=test.prompts, seed=0, **tried[0]["dials"]),
-            "beams": run.generate(prompt=test.prompts),
-        }
-        file.write_text(json.dumps({"log": run.folder.read_log(), "valid": tried, "replies": replies}))
-    record = json.loads(file.read_text())
-    print(f"{name}\n  last epoch: {record['log'][-1]}\n  on validation: {record['valid'][0]}", flush=True)
-    return record["replies"]
+        file.write_text(json.dumps(trained(name, out).generate(prompt=posts.prompts, seed=0, **dials)))
+    return json.loads(file.read_text())
+
+
+def tuned(name, out, valid):
+    """The dials at which the target that is met least well is met best."""
+    most_alike = valid.scores(valid.replies)["self-bleu-4"].value + 0.2
+
+    def worst(dials):
+        own = {key: score.value for key, score in valid.scores(replies(name, out, valid, **dials)).items()}
+        print(name, "on validation", dials, {key: round(value, 4) for key, value in own.items()}, flush=True)
+        shares = own["corpus-bleu"] / 0.0105, own["rouge-1"] / 0.1852, own["margin"] / 0.02
+        return min(*shares, most_alike / own["self-bleu-4"])
+
+    return max(DIALS, key=worst)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("out", type=Path)
     parser.add_argument("systems", nargs="*", default=["real", "fixed", "nearest", *RUNS])
-    parser.add_argument("--no-scores", action="store_true", help="only train and write")
+    parser.add_argument("--valid", action="store_true", help="score the validation posts")
+    parser.add_argument("--beams", action="store_true", help="beam search, in place of tuned sampling")
     arguments, source = parser.parse_args(), corpora() / "aita"
     data = arguments.out / "data"
     if not (data / "recipe.toml").exists():
         held_out = {part: source / f"paper_{part}.csv" for part in ("valid", "test")}
         print(qdgan.prepare_aita(source / "train_raw.csv", data, **held_out))
-    train, valid, test = (Posts(data, part) for part in ("train", "valid", "test"))
+    out, train, valid = arguments.out, Posts(data, "train"), Posts(data, "valid", VALID_STRIDE)
+    posts = valid if arguments.valid else Posts(data, "test")
     trivial = {
-        "real": lambda: test.replies,
-        "fixed": lambda: [FIXED] * len(test.prompts),
-        "nearest": lambda: nearest(train, test.prompts),
+        "real": lambda: posts.replies,
+        "fixed": lambda: [FIXED] * len(posts.prompts),
+        "nearest": lambda: nearest(train, posts.prompts),
     }
     for name in arguments.systems:
-        replies = {"": trivial[name]()} if name in trivial else written(name, arguments.out, valid, test)
-        for manner, texts in {} if arguments.no_scores else replies.items():
-            scores = test.scores(texts, "wmd", "verdict-f1")
-            scores |= qdgan.score(texts, train.references, ["verdict-agreement"])
-            print(name, manner)
-            for metric, score in scores.items():
-                print(f"  {metric:18}{score.value:.4f} ({score.low:.4f} to {score.high:.4f})", flush=True)
+        if name in trivial:
+            texts = trivial[name]()
+        else:
+            print(name, trained(name, out).folder.read_log()[-1], flush=True)
+            dials = {} if arguments.beams else tuned("t5" if name == "t5" else "bart", out, valid)
+            texts = replies(name, out, posts, **dials)
+        scores = posts.scores(texts, "wmd", "verdict-f1")
+        scores |= qdgan.score(texts, train.references, ["verdict-agreement"])
+        print(name)
+        for metric, score in scores.items():
+            print(f"  {metric:18}{score.value:.4f} ({score.low:.4f} to {score.high:.4f})", flush=True)
 
 
 if __name__ == "__main__":

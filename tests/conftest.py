@@ -5,6 +5,8 @@ import pytest
 
 import qdgan
 
+pytest_plugins = ["tiny_models"]
+
 
 @pytest.fixture(scope="session")
 def corpora():

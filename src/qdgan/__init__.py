@@ -16,8 +16,11 @@ if TYPE_CHECKING:
     from qdgan.report.sweep import sweep as sweep
     from qdgan.runs import Run as Run
     from qdgan.runs import load as load
+    from qdgan.study.results import study_results as study_results
     from qdgan.synthetic import write_oracle as write_oracle
     from qdgan.training import train as train
+    from qdgan.web.playground import serve as serve
+    from qdgan.web.rating import rate as rate
 
 # Loaded on first use, so that someone who only scores texts never waits for torch.
 _HOMES = {
@@ -33,6 +36,9 @@ _HOMES = {
     "write_oracle": "synthetic",
     "prepare_aita": "data.aita",
     "collect_reddit": "data.reddit",
+    "serve": "web.playground",
+    "rate": "web.rating",
+    "study_results": "study.results",
 }
 __all__ = ["InputError", *_HOMES]
 

@@ -10,7 +10,7 @@ import click
 from qdgan.errors import InputError
 
 # Each command is the function of that name in the module of that name, imported only when needed.
-COMMANDS = ("demo", "train", "generate", "score", "compare", "sweep", "export", "data")
+COMMANDS = ("demo", "train", "generate", "score", "compare", "sweep", "serve", "rate", "export", "data")
 
 
 class Commands(click.Group):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from statistics import mean
 
 from qdgan.decoding.options import Sampling
 from qdgan.errors import InputError, suggest
@@ -26,7 +25,7 @@ def measure(
     seed: int = 0,
     models: Mapping[str, str] | None = None,
 ) -> Sweep:
-    names, first = _names(runs), runs[0]
+    names, first = run_names(runs), runs[0]
     held_out, synthetic = first.held_out, first.oracle is not None
     for run in runs:
         if set(run.held_out.test) != set(held_out.test) or (run.oracle is not None) != synthetic:
@@ -40,12 +39,9 @@ def measure(
     if not 2 <= n <= MOST_SAMPLES:
         raise InputError(f"n cannot be {n}. Choose from 2 to {MOST_SAMPLES:,} samples.")
     Sampling.check({"n": n, "seed": seed})
-    references = References(held_out.test)
-    words = score(held_out.test, metrics=["length"])["length"].value
-    tokenizer = "whitespace" if synthetic else "words" if words >= FEWEST_WORDS else "characters"
+    references, tokenizer = References(held_out.test), tokenizer_for(first)
     if metrics is None:
-        length = words if tokenizer == "words" else mean(map(len, held_out.test))
-        metrics = _default_metrics(synthetic, length, "beams" in grids)
+        metrics = default_metrics(first, tokenizer, "beams" in grids)
         metrics += ["rouge-1"] * all(run.replies for run in runs)
     of_texts = _check_metrics(metrics, models, synthetic)
 
@@ -89,7 +85,7 @@ def measure(
     return Sweep(first.description.data_name, curves, real, notes)
 
 
-def _names(runs: Sequence[Run]) -> list[str]:
+def run_names(runs: Sequence[Run]) -> list[str]:
     """A run's name is its folder's, unless two share one."""
     if not runs or len({run.path.resolve() for run in runs}) < len(runs):
         raise InputError("Name at least one run, and each only once.")
@@ -112,13 +108,24 @@ def _gaps(curves: Sequence[Curve], metrics: Sequence[str]) -> Iterator[str]:
             yield f"Left empty under {dials}: {names}, because {reason}."
 
 
-def _default_metrics(synthetic: bool, length: float, beams: bool) -> list[str]:
+def tokenizer_for(run: Run) -> str:
+    if run.oracle is not None:
+        return "whitespace"
+    return "words" if _length(run, "words") >= FEWEST_WORDS else "characters"
+
+
+def _length(run: Run, tokenizer: str) -> float:
+    return score(run.held_out.test, metrics=["length"], tokenizer=tokenizer)["length"].value
+
+
+def default_metrics(run: Run, tokenizer: str, beams: bool) -> list[str]:
+    """The first is of quality, and the second of diversity."""
     guards = ["unique", "novelty", "length"]
-    if synthetic:
+    if run.oracle is not None:
         # No likelihood measures the diversity of beam search.
         of_texts = ["self-bleu-3"] if beams else []
         return ["nll-oracle", "nll-test", "entropy", "forward-kl", "reverse-kl", *of_texts, *guards]
-    order = 5 if length >= 8 else 3  # a text shorter than the order has no such n-grams
+    order = 5 if _length(run, tokenizer) >= 8 else 3  # a text shorter than the order has no such n-grams
     return [f"bleu-{order}", f"self-bleu-{order}", "nll-test", "entropy", *guards]
 
 

@@ -10,13 +10,11 @@ from qdgan.evaluation.dials import TEMPERATURE, grids
 from qdgan.evaluation.measuring import measure
 from qdgan.progress import say
 from qdgan.report import write_report
-from qdgan.runs import Run
-
-RunOrFolder = Run | str | PathLike[str]
+from qdgan.runs import Runs, load_all
 
 
 def sweep(
-    runs: RunOrFolder | Sequence[RunOrFolder],
+    runs: Runs,
     out: str | PathLike[str],
     *,
     temperatures: Sequence[float] | None = None,
@@ -35,8 +33,7 @@ def sweep(
     `curves` adds a curve at temperature 1 for each of "top-k", "top-p", "beams" and "accept", or for "all".
     Giving a dial's own values adds its curve too.
     """
-    given = [runs] if isinstance(runs, Run | str | PathLike) else runs
-    loaded, out = [run if isinstance(run, Run) else Run(run) for run in given], Path(out)
+    loaded, out = load_all(runs), Path(out)
     if file := next((path for path in (out, *out.parents) if path.is_file()), None):
         raise InputError(f"{file} is a file. Give a folder as --out.")
     positions = {TEMPERATURE: temperatures, "top-k": top_k, "top-p": top_p, "beams": beams, "accept": accept}

@@ -173,3 +173,11 @@ class Run:
 def load(path: str | PathLike[str], device: str = "auto", precision: str = "auto") -> Run:
     """Open the folder that `train` wrote. `precision` is that of a pretrained model's products."""
     return Run(path, device, precision)
+
+
+Runs = Run | str | PathLike[str] | Sequence[Run | str | PathLike[str]]
+
+
+def load_all(runs: Runs) -> list[Run]:
+    given = [runs] if isinstance(runs, Run | str | PathLike) else runs
+    return [run if isinstance(run, Run) else Run(run) for run in given]

@@ -1,3 +1,5 @@
+"""Fixtures: small pretrained models, and runs that reply to prompts."""
+
 import csv
 import random
 

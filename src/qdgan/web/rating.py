@@ -1,0 +1,99 @@
+"""The rating study's server. No system's name, and no number that stands for one, leaves it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel, Field
+
+from qdgan.progress import say
+from qdgan.study.store import LONGEST_NAME, Study
+from qdgan.web.server import LOOPBACK, Body, Listener, application
+
+MOST_BYTES = 10_000
+
+
+class Rater(Body):
+    rater: str = Field(max_length=4 * LONGEST_NAME)
+
+
+class PageRequest(Rater):
+    place: int | None = Field(None, description="From 0, in this rater's order; else the first unfinished.")
+
+
+class RatingRequest(Rater):
+    place: int
+    slot: int = Field(description="Of the text on that page, from 0.")
+    rating: int
+
+
+class About(BaseModel):
+    question: str
+    notice: str
+    pages: int
+    texts: int = Field(description="On each page.")
+
+
+class Page(BaseModel):
+    place: int
+    prompt: str
+    texts: list[str]
+    ratings: list[int | None]
+    rated: int = Field(description="By this rater, on all pages.")
+
+
+def rating_app(study: Study) -> FastAPI:
+    app, design = application("qdgan rating study", "rating.html", MOST_BYTES), study.design
+
+    @app.get("/api/study")
+    def about() -> About:
+        pages, texts = len(design.prompts), len(design.texts)
+        return About(question=design.question, notice=design.notice, pages=pages, texts=texts)
+
+    @app.post("/api/page")
+    def page(asked: PageRequest) -> Page:
+        ratings, place = study.ratings(asked.rater), asked.place
+        if place is None:
+            counts, order = Counter(row.page for row in ratings), study.pages(asked.rater)
+            place = next((i for i, page in enumerate(order) if counts[page] < len(design.texts)), 0)
+        number = study.page_at(asked.rater, place)
+        systems = study.systems(asked.rater, number)
+        given = {row.system: row.rating for row in ratings if row.page == number}
+        return Page(
+            place=place,
+            prompt=design.prompts[number],
+            texts=[design.texts[system][number] for system in systems],
+            ratings=[given.get(system) for system in systems],
+            rated=len(ratings),
+        )
+
+    @app.post("/api/rating")
+    def rating(given: RatingRequest) -> dict[str, bool]:
+        """It answers once the rating is on the disk."""
+        study.rate(given.rater, given.place, given.slot, given.rating)
+        return {"saved": True}
+
+    return app
+
+
+def rate(
+    sources: str | PathLike[str] | Sequence[str | PathLike[str]] = (),
+    *,
+    study: str | PathLike[str],
+    host: str = LOOPBACK,
+    port: int = 8001,
+    allow_hosts: Sequence[str] = (),
+    **options: Any,
+) -> None:
+    """Serve a blind study of runs and files of outputs, kept in the folder `study`, until Ctrl-C.
+
+    `options` are the command's, such as `n`, `input`, `references` and `question`.
+    """
+    with Listener(host, port, allow_hosts) as listener:
+        opened = Study(study)
+        opened.set_up([sources] if isinstance(sources, str | PathLike) else sources, options)
+        design = opened.design
+        say(f"{len(design.prompts):,} pages, each with a text of {', '.join(design.texts)}.")
+        listener.serve(rating_app(opened), opened.token)
