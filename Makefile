@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # On Linux the default build of torch brings gigabytes of CUDA libraries; this one does not.
-TORCH ?= torch==2.13.0 --extra-index-url https://download.pytorch.org/whl/cpu
+TORCH ?= torch==2.16.0 --extra-index-url https://download.pytorch.org/whl/cpu
 
 .PHONY: demo test
 

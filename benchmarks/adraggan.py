@@ -17,11 +17,11 @@ import qdgan
 from qdgan.data.files import read_columns
 
 FINE_TUNING = {"method": "mle", "prompt_length": 128, "prompt_end": 32, "max_length": 96, "epochs": 1}
-ROUNDS, RATE = 30, 1e-5
-GAN = {"epochs": 1, "rounds": ROUNDS, "learning_rate": RATE, "discriminator_start": 160}
+ROUNDS, RATE = 20, 1e-5
+GAN = {"epochs": 1, "rounds": ROUNDS, "learning_rate": RATE, "discriminator_start": 120}
 RUNS = {
-    "t5": FINE_TUNING | {"model": "google-t5/t5-small", "epoch_steps": 700},
-    "bart": FINE_TUNING | {"model": "facebook/bart-base", "epoch_steps": 700},
+    "t5": FINE_TUNING | {"model": "google-t5/t5-small", "epoch_steps": 300},
+    "bart": FINE_TUNING | {"model": "facebook/bart-base", "epoch_steps": 400},
     # As many further likelihood steps as the GANs have rounds, at their learning rate.
     "control": {"method": "mle", "epochs": 1, "epoch_steps": ROUNDS, "learning_rate": RATE},
     "orange": GAN | {"config": "orange"},

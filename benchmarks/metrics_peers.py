@@ -3,24 +3,27 @@
 Every call starts from lists of strings and keeps nothing from the last. Only qdgan computes intervals.
 """
 
-import logging
+import json
 import math
 import re
+import subprocess
 import sys
+from pathlib import Path
 from statistics import fmean
 
 import bleuscore
 import fast_bleu
 import sacrebleu
-from gensim.models import KeyedVectors
 from metrics_texts import captions, posts, replies, two_sets
 from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from sacrebleu.tokenizers.tokenizer_re import TokenizerRegexp
 from timing import corpora, report, side_by_side
+from uv import find_uv_bin
 
 import qdgan
 
+GENSIM = Path(__file__).parent.parent / "tests" / "metrics" / "gensim_wmd.py"
 ROUGE = {"rouge-1": "rouge1", "rouge-2": "rouge2", "rouge-l": "rougeL", "rouge-lsum": "rougeLsum"}
 
 
@@ -68,7 +71,7 @@ def rouge(kind, texts, references):
     texts, references = ([re.sub(r"[^\0-\x7f]", " ", text) for text in side] for side in (texts, references))
 
     def theirs():
-        scores = list(map(RougeScorer(list(ROUGE.values())).score, references, texts))
+        scores = list(map(RougeScorer(list(ROUGE.values())).score, references, texts, strict=True))
         return [fmean(score[name].fmeasure for score in scores) for name in ROUGE.values()]
 
     peers = {"rouge-score": (theirs, 20)}
@@ -81,28 +84,20 @@ def wmd(kind, texts, references):
         [" ".join(re.findall("[a-z]+", t.lower())) for t in side] for side in (texts, references)
     )
 
-    def load():
-        return KeyedVectors.load_word2vec_format(path, no_header=True)
-
-    def theirs(vectors):
-        # qdgan counts a text with no known word as 2.
-        return [
-            fmean(
-                min(vectors.wmdistance(a.split(), b.split()), 2)
-                for a, b in zip(texts, references, strict=True)
-            )
-        ]
-
     def ours(against):
         return qdgan.score(texts, against, ["wmd"], models={"wmd": path})
 
-    loaded, prepared = load(), qdgan.References(references)
-    yield from race(
-        f"WMD, {kind}, vectors in memory", lambda: ours(prepared), {"gensim": (lambda: theirs(loaded), 5)}
-    )
-    yield from race(
-        f"WMD, {kind}, reading the vectors", lambda: ours(references), {"gensim": (lambda: theirs(load()), 5)}
-    )
+    job = json.dumps({"vectors": str(path), "texts": texts, "references": references}) + "\n"
+    line = [find_uv_bin(), "run", "--quiet", "--script", GENSIM]
+    printed = subprocess.run(line, input=job * 5, stdout=subprocess.PIPE, text=True, check=True).stdout
+    answers, prepared = list(map(json.loads, printed.splitlines())), qdgan.References(references)
+    warm, cold = side_by_side(lambda: ours(prepared), lambda: ours(references), rounds=7)
+    # qdgan counts a text with no known word as 2.
+    theirs = fmean(min(distance, 2) for distance in answers[0]["distances"])
+    assert math.isclose(cold.result["wmd"].value, theirs, abs_tol=1e-6)
+    measuring, reading = (min(answer[part] for answer in answers) for part in ("measuring", "reading"))
+    yield f"WMD, {kind}, vectors in memory", "gensim", warm.seconds, measuring, 5
+    yield f"WMD, {kind}, reading the vectors", "gensim", cold.seconds, reading + measuring, 5
 
 
 def races(parts):
@@ -120,6 +115,5 @@ def races(parts):
 
 
 if __name__ == "__main__":
-    logging.getLogger("gensim").setLevel(logging.ERROR)
     met = [report(*result) for result in races(sys.argv[1:] or ["bleu", "paired", "posts"])]
     sys.exit(0 if all(met) else 1)

@@ -123,11 +123,11 @@ class Settings(Checked):
     def pretrained(self) -> bool:
         return self.model not in FROM_SCRATCH
 
-    def for_mle(self) -> "Settings":
+    def for_mle(self) -> Settings:
         """Those of the given settings that hold for an MLE run, from which the defaults are worked out."""
         shared = self.model_dump(include=set(Settings.model_fields), exclude_unset=True)
         return Settings.check(shared | {"method": "mle"})
 
-    def complete(self, mle: "Settings", batches: int, length: float) -> Self:
+    def complete(self, mle: Settings, batches: int, length: float) -> Self:
         """Every choice made, given MLE's, the batches that the data fill, and the mean tokens in a text."""
         return self.fill(**mle.model_dump(exclude={"method"}))

@@ -26,7 +26,7 @@ def hushed() -> Iterator[None]:
         _hushed.reset(before)
 
 
-def progress(total: int, description: str, unit: str, done: int = 0) -> "tqdm[NoReturn]":
+def progress(total: int, description: str, unit: str, done: int = 0) -> tqdm[NoReturn]:
     """A bar with the time left. It shows only on a terminal, and only for work that takes a while."""
     return tqdm(
         total=total, initial=done, desc=description, unit=f" {unit}", disable=None, leave=False, delay=0.5

@@ -28,7 +28,7 @@ def assert_equals_sacrebleu(texts, references, ours="words", theirs="13a"):
 
 
 def assert_equals_rouge_score(texts, references):
-    expected = list(map(RougeScorer(list(ROUGE.values())).score, references, texts))
+    expected = list(map(RougeScorer(list(ROUGE.values())).score, references, texts, strict=True))
     for name, estimate in measure(texts, references, ROUGE).items():
         each = [pair[ROUGE[name]].fmeasure for pair in expected]
         assert estimate.per_text == pytest.approx(each, abs=1e-12), name

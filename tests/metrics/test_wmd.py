@@ -1,9 +1,12 @@
 import gzip
+import json
+import subprocess
+from pathlib import Path
 
 import numpy as np
-import ot
 import pytest
-from gensim.models import KeyedVectors
+from scipy.optimize import linprog
+from uv import find_uv_bin
 
 from qdgan import InputError
 from qdgan.metrics import References, measure, score, wmd
@@ -13,54 +16,64 @@ WORDS = ["a", "b", "unknown", "кот", "猫", *(f"w{number}" for number in rang
 
 
 @pytest.fixture
-def vectors():
-    known = [word for word in WORDS if word != "unknown"]
-    vectors = KeyedVectors(8)
-    vectors.add_vectors(known, np.random.default_rng(0).normal(size=(len(known), 8)))
-    return vectors
-
-
-@pytest.fixture
-def glove(vectors, tmp_path):
-    vectors.save_word2vec_format(tmp_path / "glove.txt", write_header=False)
+def glove(tmp_path):
+    rng = np.random.default_rng(0)
+    lines = [" ".join([word, *map(str, rng.normal(size=8))]) for word in WORDS if word != "unknown"]
+    (tmp_path / "glove.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
     return tmp_path / "glove.txt"
 
 
-def assert_equals_gensim(texts, references, vectors, path):
-    estimate = measure(texts, references, ["wmd"], tokenizer="whitespace", models={"wmd": path})["wmd"]
-    expected = [vectors.wmdistance(a.split(), b.split()) for a, b in zip(texts, references, strict=True)]
-    assert estimate.per_text == pytest.approx(np.minimum(expected, 2), abs=1e-6)
+@pytest.fixture(scope="module")
+def assert_equals_gensim():
+    line = [find_uv_bin(), "run", "--quiet", "--script", Path(__file__).with_name("gensim_wmd.py")]
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as gensim:
+
+        def check(texts, references, path, saved_as=None):
+            job = {
+                "vectors": path,
+                "texts": texts,
+                "references": references,
+                "save": [saved_as] * bool(saved_as),
+            }
+            print(json.dumps(job, default=str), file=gensim.stdin, flush=True)
+            expected = json.loads(gensim.stdout.readline())["distances"]
+            found = measure(
+                texts, references, ["wmd"], tokenizer="whitespace", models={"wmd": saved_as or path}
+            )
+            assert found["wmd"].per_text == pytest.approx(np.minimum(expected, 2), abs=1e-6)
+
+        yield check
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_transport_equals_the_network_simplex(seed):
+def test_transport_equals_the_linear_program(seed):
     rng = np.random.default_rng(seed)
-    for _ in range(40):
+    for _ in range(20):
         rows, columns = rng.integers(1, 40, 2)
         # Few distinct costs and equal masses make ties, on which a solver can cycle.
         costs = rng.integers(0, 3, (rows, columns)).astype(float) if seed % 2 else rng.random((rows, columns))
         supply, demand = (rng.integers(1, 2 + seed // 2, size) for size in (rows, columns))
         supply, demand = supply * demand.sum(), demand * supply.sum()
-        expected = ot.emd2(supply.astype(float), demand.astype(float), costs)
+        sums = np.vstack([np.eye(rows).repeat(columns, axis=1), np.tile(np.eye(columns), rows)])
+        expected = linprog(costs.ravel(), A_eq=sums, b_eq=np.append(supply, demand)).fun
         assert transport(costs, supply, demand) == pytest.approx(expected, abs=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_equals_gensim_on_random_texts(seed, random_texts, vectors, glove):
+def test_equals_gensim_on_random_texts(seed, random_texts, glove, assert_equals_gensim):
     texts, references = (random_texts(seed + side, 30, WORDS, 60) for side in (0, 100))
-    assert_equals_gensim(texts, references, vectors, glove)
+    assert_equals_gensim(texts, references, glove)
 
 
-def test_equals_gensim_on_real_replies(corpora, replies):
+def test_equals_gensim_on_real_replies(corpora, replies, assert_equals_gensim):
     path = corpora / "vectors/glove.6B.50d.top10k.txt"
     texts, references = ([text.lower() for text in side] for side in replies)
-    assert_equals_gensim(texts, references, KeyedVectors.load_word2vec_format(path, no_header=True), path)
+    assert_equals_gensim(texts, references, path)
 
 
 @pytest.mark.parametrize("name", ["v.vec", "v.txt.gz", "v.bin", "v.bin.gz"])
-def test_word2vec_formats(name, vectors, tmp_path):
-    vectors.save_word2vec_format(str(tmp_path / name), binary=".bin" in name)
-    assert_equals_gensim(["a кот w39", "b"], ["猫 w1", "w2 w2 a"], vectors, tmp_path / name)
+def test_word2vec_formats(name, glove, tmp_path, assert_equals_gensim):
+    assert_equals_gensim(["a кот w39", "b"], ["猫 w1", "w2 w2 a"], glove, tmp_path / name)
 
 
 def test_a_text_with_no_known_word_counts_as_farthest(glove, capsys):

@@ -172,7 +172,5 @@ def test_a_busy_port_is_named(playground, text_run):
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "fastapi", None)
-    for name in "qdgan.web", "qdgan.web.playground":
-        monkeypatch.delitem(sys.modules, name)
     result = CliRunner().invoke(main, ["serve", "run"])
     assert (result.exit_code, 'pip install ".[web]"' in result.stderr) == (2, True)

@@ -2,14 +2,14 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from qdgan.cli.score import interval, print_table, read_inputs, scoring_options
-
-if TYPE_CHECKING:
-    from qdgan.metrics import Comparison
+lazy from qdgan import metrics
+lazy from qdgan.metrics import Comparison
+lazy from qdgan.progress import say
 
 
 @click.command()
@@ -21,9 +21,6 @@ def compare(a: str, b: str, as_json: bool, **options: Any) -> None:
 
     Add --paired where row i of both files answers the same prompt: the intervals are then narrower.
     """
-    from qdgan import metrics
-    from qdgan.progress import say
-
     (first, second), arguments = read_inputs([a, b], **options)
     results = metrics.compare(first, second, **arguments)
     if len(first) != len(second):
@@ -38,7 +35,7 @@ def compare(a: str, b: str, as_json: bool, **options: Any) -> None:
         print_table(["metric", "A", "B", "B - A", "95% interval", "higher"], rows)
 
 
-def _row(name: str, result: "Comparison") -> list[str]:
+def _row(name: str, result: Comparison) -> list[str]:
     gap = result.difference
     higher = "B" if (gap.low or 0) > 0 else "A" if (gap.high or 0) < 0 else "unclear"
     return [

@@ -2,15 +2,14 @@
 
 import json
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import qdgan
 from qdgan.errors import InputError
-
-if TYPE_CHECKING:
-    from qdgan.runs import Run
+lazy from qdgan.data.files import read_texts
+lazy from qdgan.runs import Run
 
 
 @click.command()
@@ -57,8 +56,6 @@ def generate(
         raise InputError("Give --prompt or --input, not both.")
     loaded = qdgan.load(run, precision=precision)
     if prompts is not None:
-        from qdgan.data.files import read_texts
-
         options["prompt"] = read_texts(
             prompts, column, keep_empty=True, usual=loaded.prompting.settings.prompt_column
         )
@@ -72,7 +69,7 @@ def generate(
         click.echo("\n".join(lines), color=True)  # or else it would strip what looks like a colour code
 
 
-def _verdicts(run: "Run", prompt: str | list[str]) -> list[dict[str, Any]]:
+def _verdicts(run: Run, prompt: str | list[str]) -> list[dict[str, Any]]:
     if run.predictor is None:
         return [{}]
     predicted = run.verdicts([prompt] if isinstance(prompt, str) else prompt)

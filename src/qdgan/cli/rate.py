@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -10,9 +10,7 @@ import qdgan
 from qdgan.cli.score import print_table
 from qdgan.cli.serve import listening
 from qdgan.errors import InputError
-
-if TYPE_CHECKING:
-    from qdgan.study.results import Mean, Results
+lazy from qdgan.study.results import Mean, Results
 
 
 @click.command()
@@ -52,7 +50,7 @@ def rate(sources: tuple[str, ...], study: str, results: bool, as_json: bool, **o
     click.echo(f"Wrote results.csv and ratings.csv in {study}.", err=True)
 
 
-def _print(found: "Results") -> None:
+def _print(found: Results) -> None:
     print_table(["system", "mean", "95% interval", "from"], list(map(_row, found.means)))
     if found.differences:
         click.echo()
@@ -66,7 +64,7 @@ def _print(found: "Results") -> None:
         click.echo("An interval from one rater holds for that rater alone.")
 
 
-def _row(mean: "Mean") -> list[str]:
+def _row(mean: Mean) -> list[str]:
     name = mean.system if mean.minus is None else f"{mean.system} - {mean.minus}"
     interval = "" if mean.low is None else f"{mean.low:.2f} to {mean.high:.2f}"
     counts = {"rating": mean.ratings, "rater": mean.raters, "page": mean.pages}

@@ -6,15 +6,15 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from qdgan.data.spreadsheets import as_text
 from qdgan.errors import InputError
-
-if TYPE_CHECKING:
-    from qdgan.metrics import Estimate, References, Score
+lazy from qdgan.data.contents import file_name
+lazy from qdgan.data.files import read_columns, read_texts
+lazy from qdgan.metrics import Estimate, References, Score, check_metrics, measure, needs_pairs
 
 
 def _names(ctx: click.Context, option: click.Parameter, given: str | None) -> list[str] | None:
@@ -83,8 +83,6 @@ def score(generated: str, as_json: bool, per_text: Path | None, **options: Any) 
 
     GENERATED has one text a line, or is a CSV, TSV, JSON Lines or Parquet table; - is standard input.
     """
-    from qdgan.metrics import measure
-
     if per_text:
         _check_output(per_text, [generated, options["references"]])
     (texts,), arguments = read_inputs([generated], **options)
@@ -111,10 +109,6 @@ def read_inputs(
     models: dict[str, str],
 ) -> tuple[list[list[str]], dict[str, Any]]:
     """The texts of each file, and the other arguments of the library's call."""
-    from qdgan.data.contents import file_name
-    from qdgan.data.files import read_texts
-    from qdgan.metrics import check_metrics, needs_pairs
-
     check_metrics(metrics or [], models)
     if [*paths, references].count("-") > 1:
         raise InputError("Standard input can be read only once. Give the other texts as a file.")
@@ -144,10 +138,7 @@ def read_inputs(
     }
 
 
-def _read_references(path: str, column: str | None, verdict_column: str | None, paired: bool) -> "References":
-    from qdgan.data.files import read_columns, read_texts
-    from qdgan.metrics import References
-
+def _read_references(path: str, column: str | None, verdict_column: str | None, paired: bool) -> References:
     try:
         if verdict_column is None:
             return References(read_texts(path, column, keep_empty=paired))
@@ -160,7 +151,7 @@ def _read_references(path: str, column: str | None, verdict_column: str | None, 
         raise InputError(message) from error
 
 
-def interval(score: "Score") -> str:
+def interval(score: Score) -> str:
     return "" if score.low is None else f"{score.low:.4f} to {score.high:.4f}"
 
 
@@ -168,7 +159,11 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
     """Figures to the right; the first and last columns are words."""
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for name, *figures, last in [header, *rows]:
-        click.echo("  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), last]).rstrip())
+        click.echo(
+            "  ".join(
+                [name.ljust(widths[0]), *map(str.rjust, figures, widths[1:], strict=True), last]
+            ).rstrip()
+        )
 
 
 def _check_output(path: Path, inputs: list[str | None]) -> None:
@@ -180,7 +175,7 @@ def _check_output(path: Path, inputs: list[str | None]) -> None:
         raise InputError(f"{path} is also an input, and would be overwritten. Choose another name.")
 
 
-def _write_per_text(path: Path, texts: Sequence[str], estimates: "dict[str, Estimate]") -> None:
+def _write_per_text(path: Path, texts: Sequence[str], estimates: dict[str, Estimate]) -> None:
     columns = {
         name: [None if math.isnan(value) else value for value in estimate.per_text.tolist()]
         for name, estimate in estimates.items()

@@ -7,10 +7,11 @@ import click
 
 import qdgan
 from qdgan.cli.score import metrics_option, models_option
+lazy from qdgan.evaluation.frontier import recommend
 
 
 def _list_option(
-    name: str, kind: "click.ParamType[Any]", description: str
+    name: str, kind: click.ParamType[Any], description: str
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     def split(ctx: click.Context, option: click.Parameter, given: str | None) -> list[Any] | None:
         return None if given is None else [kind(part.strip(), option, ctx) for part in given.split(",")]
@@ -46,6 +47,4 @@ def sweep(runs: tuple[str, ...], out: str, **options: Any) -> None:
       qdgan sweep runs/mle runs/sharp --out report
       qdgan sweep runs/mle --out report --curves top-p,beams --top-k 5,50
     """
-    from qdgan.evaluation.frontier import recommend
-
     click.echo(recommend(qdgan.sweep(runs, out, **options)))

@@ -8,6 +8,7 @@ from pydantic.fields import FieldInfo
 
 import qdgan
 from qdgan.config import Settings, flag
+lazy from qdgan.objectives import OBJECTIVES
 
 METAVARS: dict[Any, str] = {int: "N", float: "X", bool: "yes|no", int | None: "N"}
 
@@ -34,8 +35,6 @@ class Train(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not {*args} <= {*ctx.help_option_names}:
-            from qdgan.objectives import OBJECTIVES
-
             named = [OBJECTIVES[word] for arg in args for word in arg.split("=") if word in OBJECTIVES]
             methods = named if named and {*args} & {*ctx.help_option_names} else OBJECTIVES.values()
             ctx.obj = {k: v for method in methods for k, v in method.settings_class.model_fields.items()}

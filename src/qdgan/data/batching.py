@@ -21,7 +21,7 @@ TOKENS_TO_SCORE_AT_ONCE = 8192
 class Batch:
     tokens: Tensor  # [texts, steps]
     mask: Tensor  # [texts, steps], false at the padding that follows a text
-    prompts: "Batch | None" = None  # what each text replies to
+    prompts: Batch | None = None  # what each text replies to
     # A generator's state once it has read the prompts, where several passes share it.
     start: tuple[Any, ...] | None = None
 
@@ -44,21 +44,21 @@ class Batch:
         return cls(nothing, nothing.bool())
 
     @classmethod
-    def join(cls, batches: Sequence["Batch"]) -> Self:
+    def join(cls, batches: Sequence[Batch]) -> Self:
         steps = max(batch.mask.size(1) for batch in batches)
         parts = zip(*((batch.tokens, batch.mask) for batch in batches), strict=True)
         tokens, mask = (torch.cat([F.pad(t, (0, steps - t.size(1))) for t in part]) for part in parts)
         prompts = [batch.prompts for batch in batches if batch.prompts is not None]
         return cls(tokens, mask, cls.join(prompts) if prompts else None)
 
-    def select(self, rows: Tensor | slice) -> "Batch":
+    def select(self, rows: Tensor | slice) -> Batch:
         """These rows, with no more padding than they need."""
         mask = self.mask[rows]
         steps = int(mask.sum(1).max())
         prompts = None if self.prompts is None else self.prompts.select(rows)
         return Batch(self.tokens[rows][:, :steps], mask[:, :steps], prompts)
 
-    def first(self, steps: int | None) -> "Batch":
+    def first(self, steps: int | None) -> Batch:
         """So many tokens of each text. With 0, only the prompts are left."""
         return replace(self, tokens=self.tokens[:, :steps], mask=self.mask[:, :steps])
 

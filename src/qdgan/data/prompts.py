@@ -45,7 +45,9 @@ class Prompting:
     def texts(self, texts: Sequence[str], verdicts: Sequence[str] = ()) -> Tokens:
         """Plain texts, or replies without their prompts."""
         first = verdicts and self.settings.verdict_first
-        return self.tokenizer.encode(list(map(verdict_first, texts, verdicts)) if first else texts)
+        return self.tokenizer.encode(
+            list(map(verdict_first, texts, verdicts, strict=True)) if first else texts
+        )
 
     def attach(self, replies: Tokens, prompts: Sequence[str], verdicts: Sequence[str], part: str) -> Tokens:
         """The replies with their prompts, if there are any."""

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -20,8 +20,6 @@ from qdgan.data.files import read_texts
 from qdgan.data.spreadsheets import as_text
 from qdgan.errors import InputError, suggest
 from qdgan.progress import progress, say
-
-T = TypeVar("T")
 
 SUBREDDIT = "AmItheAsshole"
 CREDENTIALS = ("REDDIT_CLIENT_ID", "REDDIT_CLIENT_SECRET")
@@ -109,7 +107,7 @@ def _read_journal(file: io.BufferedRandom, path: Path) -> dict[str, dict[str, st
     file.truncate(file.tell() - len(lines.pop()))  # a line that a kill cut short
     try:
         return {entry["id"]: entry for entry in map(json.loads, lines)}
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{path} is damaged. Restore it from a copy, or choose another --out.") from None
 
 
@@ -152,7 +150,7 @@ def _post(post: Any) -> Post | str:
     post.comment_sort, post.comment_limit = "top", COMMENTS
     try:
         comments = [comment for comment in post.comments.list() if isinstance(comment, Comment)]
-    except (Forbidden, NotFound, UnavailableForLegalReasons):
+    except Forbidden, NotFound, UnavailableForLegalReasons:
         return "not found"
     members = [
         comment
@@ -177,7 +175,7 @@ def _anonymous(text: str, names: list[str]) -> str:
     return text
 
 
-def _patiently(request: Callable[[], T]) -> T:
+def _patiently[T](request: Callable[[], T]) -> T:
     """PRAW paces itself by Reddit's headers, but gives up when a request is refused for its rate."""
     from prawcore import TooManyRequests
 

@@ -13,7 +13,7 @@ Indices = NDArray[np.int64]
 class Tokens:
     ids: NDArray[np.int32]  # the texts, end to end
     lengths: Indices
-    prompts: "Tokens | None" = None  # what each text replies to
+    prompts: Tokens | None = None  # what each text replies to
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -38,13 +38,13 @@ class Tokens:
             return own
         return [b"\xff\xff\xff\xff".join(pair) for pair in zip(self.prompts.as_bytes(), own, strict=True)]
 
-    def take(self, rows: Indices) -> "Tokens":
+    def take(self, rows: Indices) -> Tokens:
         lengths = self.lengths[rows]
         shifts = self.starts[rows] - (lengths.cumsum() - lengths)
         ids = self.ids[shifts.repeat(lengths) + np.arange(lengths.sum())]
         return Tokens(ids, lengths, None if self.prompts is None else self.prompts.take(rows))
 
-    def cut(self, limit: int | Indices, end: int = 0) -> "Tokens":
+    def cut(self, limit: int | Indices, end: int = 0) -> Tokens:
         """At most `limit` tokens of each text: its first ones, and its last `end`."""
         if (self.lengths <= limit).all():
             return self

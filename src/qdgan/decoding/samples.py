@@ -19,12 +19,12 @@ class Samples:
     rejected: Indices  # how many samples were turned down before each
 
     @staticmethod
-    def joined(parts: Sequence["Samples"]) -> "Samples":
+    def joined(parts: Sequence[Samples]) -> Samples:
         fields = ((p.tokens.ids, p.tokens.lengths, p.nll, p.cut, p.rejected) for p in parts)
         ids, lengths, nll, cut, rejected = map(np.concatenate, zip(*fields, strict=True))
         return Samples(Tokens(ids, lengths), nll, cut, rejected)
 
-    def take(self, rows: Indices) -> "Samples":
+    def take(self, rows: Indices) -> Samples:
         return Samples(self.tokens.take(rows), self.nll[rows], self.cut[rows], self.rejected[rows])
 
     def nll_once_accepted(self) -> NDArray[np.float64]:

@@ -59,7 +59,7 @@ class Setting:
             return f"run '{curve.run}' at temperature {point.temperature:g}"
         return f"run '{curve.run}' with --{curve.dial} {point.position:g} --temperature {point.temperature:g}"
 
-    def rivals(self, best: "Setting") -> bool:
+    def rivals(self, best: Setting) -> bool:
         """Whether a tie with `best` is news: this is another run, or needs no dial but temperature."""
         return self.curve.run != best.curve.run or self.curve.dial == TEMPERATURE != best.curve.dial
 

@@ -36,7 +36,7 @@ class Classifier:
         used = np.flatnonzero(uses >= min(FEWEST_USES, uses.max()))
         rarity = (1 + np.log((1 + len(texts)) / (1 + uses[used]))).astype(np.float32)
         # The default tolerance stops it early, since so many weights each have a tiny gradient.
-        model = LogisticRegression(C=strength, class_weight="balanced", solver="newton-cg", tol=1e-6)
+        model = LogisticRegression(alpha=1 / strength, class_weight="balanced", solver="newton-cg", tol=1e-6)
         model.fit(_features(counts, used, rarity), classes)
         spare = classes.max() + 1 - len(model.coef_)  # of two classes, only the second has weights
         return cls(

@@ -4,14 +4,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any
 
 from qdgan.errors import InputError
 from qdgan.metrics.arrays import Ints
 from qdgan.metrics.ngrams import Ngrams, align, orders
 from qdgan.metrics.tokens import Tokens, tokenize
 
-T = TypeVar("T")
 MAX_CHARACTERS = 2_000_000_000  # positions are 32-bit
 # Past this many tokens, building the n-grams again for each metric is better than holding every order.
 KEPT_TOKENS = 10_000_000
@@ -25,7 +24,7 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def cached[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._cache:
             self._cache[key] = compute()
         kept: T = self._cache[key]

@@ -122,7 +122,7 @@ def difference(first: Estimate, second: Estimate, paired: bool) -> Score:
     if paired:
         own = None if first.own is None or second.own is None else second.own - first.own
         return Estimate(value, signature, second.influence - first.influence, own, bounds=UNBOUNDED).score
-    below, above = map(math.hypot, second.margins(), reversed(first.margins()))
+    below, above = map(math.hypot, second.margins(), reversed(first.margins()), strict=True)
     return Score(value, value - below, value + above, signature)
 
 

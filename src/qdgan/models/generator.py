@@ -131,7 +131,7 @@ class Generator(nn.Module, ABC):
         with self.running():
             return texts if texts.prompts is None else replace(texts, start=self.read(texts.prompts))
 
-    def adopt(self, other: "Generator") -> None:
+    def adopt(self, other: Generator) -> None:
         """Start out as `other`."""
         load_weights(self, weights_of(other))
 

@@ -53,7 +53,7 @@ class OutputLayer(nn.Module):
         log_probs: Tensor = _LogProbs.apply(features, self.weight, bias, _padded(targets))
         return log_probs[: len(targets)]
 
-    def divergence(self, features: Tensor, other: "OutputLayer", other_features: Tensor) -> Tensor:
+    def divergence(self, features: Tensor, other: OutputLayer, other_features: Tensor) -> Tensor:
         """The sum over rows of KL(this layer's distribution || the other's), which gets no gradient."""
         fixed = other_features.detach(), other.weight.detach(), other.bias.detach()
         total: Tensor = _Divergence.apply(features.to(precision(features)), self.weight, self.bias, fixed)

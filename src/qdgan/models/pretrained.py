@@ -33,7 +33,7 @@ def architecture(config: Any) -> Any:
     )
 
 
-def build_pretrained(shape: Shape, dropout: float, model: Any = None) -> "Pretrained":
+def build_pretrained(shape: Shape, dropout: float, model: Any = None) -> Pretrained:
     """Without `model`, its weights are yet to be loaded."""
     assert shape.source is not None
     if model is None:

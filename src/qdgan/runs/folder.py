@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import safetensors
 import safetensors.torch
@@ -20,8 +20,6 @@ from qdgan.data.corpus import ORACLE_FILE
 from qdgan.data.tokenizers import PretrainedTokenizer, Tokenizer
 from qdgan.errors import InputError
 from qdgan.models import Shape
-
-T = TypeVar("T")
 
 FORMAT = 1
 DESCRIPTION = "run.json"
@@ -127,7 +125,7 @@ class RunFolder:
                 f"{self.path / name} is {cause}. Restore it from a copy, or train again into a new folder."
             ) from error
 
-    def read(self, name: str, parse: Callable[[str], T]) -> T:
+    def read[T](self, name: str, parse: Callable[[str], T]) -> T:
         with self.reading(name) as path:
             return parse(path.read_text(encoding="utf-8"))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import numpy as np
 import torch
@@ -23,9 +23,8 @@ from qdgan.progress import say
 from qdgan.runs.folder import FINGERPRINTS, HELD_OUT, ORACLE, WEIGHTS, HeldOut, RunFolder
 from qdgan.runs.requests import Requests, decoding_for
 from qdgan.runs.writer import Writer
-
-if TYPE_CHECKING:
-    from qdgan.runs.verdicts import Predictor, Verdict
+lazy from qdgan.models.sources import save
+lazy from qdgan.runs.verdicts import Predictor, Verdict
 
 
 class Run:
@@ -79,14 +78,12 @@ class Run:
         return self.prompting.settings.prompt_column is not None
 
     @cached_property
-    def predictor(self) -> "Predictor | None":
+    def predictor(self) -> Predictor | None:
         if not (self.prompting.settings.verdict_column and self.prompting.settings.verdict_first):
             return None
-        from qdgan.runs.verdicts import Predictor  # scikit-learn takes a second to load
-
         return Predictor.read(self.folder)
 
-    def verdicts(self, prompts: Sequence[str]) -> "list[Verdict]":
+    def verdicts(self, prompts: Sequence[str]) -> list[Verdict]:
         """Each prompt's predicted `label`, and the calibrated `probabilities` of all labels."""
         if self.predictor is None:
             raise InputError(
@@ -164,8 +161,6 @@ class Run:
             )
         if out.exists() and (out.is_file() or any(out.iterdir())):
             raise InputError(f"{out} exists already. Choose another --out.")
-        from qdgan.models.sources import save
-
         save(self.generator, self.tokenizer, self.prompting.settings, out)
         return out
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
@@ -14,9 +13,7 @@ from qdgan.data.files import read_texts
 from qdgan.data.tables import NoSuchColumn
 from qdgan.errors import InputError
 from qdgan.progress import say
-
-if TYPE_CHECKING:
-    from qdgan.runs import Run
+lazy from qdgan.runs import Run
 
 REAL = "real"
 MOST_SYSTEMS, MOST_PAGES = 50, 10_000
@@ -59,7 +56,7 @@ def design(sources: Sequence[Path], options: Options) -> Design:
     names = names_of(sources)
     if not 1 <= len(set(names)) == len(sources) <= MOST_SYSTEMS:
         raise InputError(f"Name 1 to {MOST_SYSTEMS} runs or files of outputs, each with a name of its own.")
-    runs = {name: _load(path) for name, path in zip(names, sources, strict=True) if path.is_dir()}
+    runs = {name: Run(path) for name, path in zip(names, sources, strict=True) if path.is_dir()}
     files = {name: path for name, path in zip(names, sources, strict=True) if name not in runs}
     prompts, real = _prompts_and_real_texts(list(runs.values()), bool(files), options)
     given = {
@@ -89,13 +86,7 @@ def design(sources: Sequence[Path], options: Options) -> Design:
     return Design(question, " ".join(notices).strip(), prompts, _alike(ordered))
 
 
-def _load(path: Path) -> "Run":
-    from qdgan.runs import Run  # a study of files needs no torch
-
-    return Run(path)
-
-
-def _prompts_and_real_texts(runs: list["Run"], files: bool, options: Options) -> tuple[list[str], list[str]]:
+def _prompts_and_real_texts(runs: list[Run], files: bool, options: Options) -> tuple[list[str], list[str]]:
     """Either may be empty."""
     replying = [run for run in runs if run.replies]
     settings = replying[0].prompting.settings if replying else None

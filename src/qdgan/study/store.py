@@ -100,7 +100,9 @@ class Study:
 
     def _check_same(self, names: list[str], options: Options) -> None:
         with self._database() as database:
-            systems, stored = map(json.loads, *database.execute("SELECT systems, options FROM study"))
+            systems, stored = map(
+                json.loads, *database.execute("SELECT systems, options FROM study"), strict=True
+            )
         remedy = f"Go on with `qdgan rate --study {self.folder}`, or choose another folder."
         if names and set(names) != set(systems):
             raise InputError(f"{self.folder} holds a study of {', '.join(systems)}. {remedy}")

@@ -32,6 +32,7 @@ from qdgan.training.loop import Trainer
 from qdgan.training.options import MANNER, WINDOW, gather, inherit, recipe, settings_from
 from qdgan.training.origin import Origin, origin_of
 from qdgan.training.prepare import Job, prepare
+lazy from qdgan.runs.verdicts import Predictor  # scikit-learn takes a second to load
 
 
 def train(
@@ -147,7 +148,9 @@ def _set_up(folder: RunFolder, description: Description, job: Job, origin: Origi
     # A text that the starting point was trained on is not new either.
     seen = [fingerprints(corpus.train), *([] if origin is None else [origin.fingerprints])]
     if corpus.verdicts and job.settings.verdict_first:
-        seen.append(fingerprints(list(map(verdict_first, corpus.train, corpus.verdicts["train"]))))
+        seen.append(
+            fingerprints(list(map(verdict_first, corpus.train, corpus.verdicts["train"], strict=True)))
+        )
         _predict_verdicts(job, folder, None if origin is None else origin.run)
     folder.write_tensors(FINGERPRINTS, {"train": torch.from_numpy(np.unique(np.concatenate(seen)))})
     if corpus.oracle is not None:
@@ -155,8 +158,6 @@ def _set_up(folder: RunFolder, description: Description, job: Job, origin: Origi
 
 
 def _predict_verdicts(job: Job, folder: RunFolder, init: RunFolder | None) -> None:
-    from qdgan.runs.verdicts import Predictor  # scikit-learn takes a second to load
-
     if init is not None and init.has(VERDICTS):  # the same rows would only give the same classifier again
         theirs = init.read_description()
         if (theirs.data_digest, theirs.settings["question"]) == (job.corpus.digest(), job.settings.question):

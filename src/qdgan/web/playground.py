@@ -1,9 +1,9 @@
 """The playground's server: its JSON interface, and one queue for all the work."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import FastAPI, HTTPException, Request
 from pydantic import BaseModel, Field
@@ -15,9 +15,7 @@ from qdgan.metrics.catalog import find
 from qdgan.progress import hushed
 from qdgan.runs import Runs, load_all
 from qdgan.web.exhibits import MOST_TEXTS, TEMPERATURES, Exhibit, exhibits
-from qdgan.web.server import LOOPBACK, Body, Listener, application
-
-T = TypeVar("T")
+from qdgan.web.server import Body, application
 
 MOST_BYTES, MOST_WAITING = 8_000_000, 200
 LONGEST_PROMPT, LONGEST_SCORED, MOST_SCORED, MOST_METRICS = 100_000, 20_000, 100_000, 32
@@ -63,7 +61,7 @@ class Queue:
     def __init__(self) -> None:
         self.worker, self.turn, self.waiting = ThreadPoolExecutor(1), asyncio.Lock(), 0
 
-    async def do(self, request: Request, job: Callable[[], T]) -> T:
+    async def do[T](self, request: Request, job: Callable[[], T]) -> T:
         if self.waiting >= MOST_WAITING:
             raise HTTPException(429, "The server is busy. Try again in a moment.", {"Retry-After": "1"})
         self.waiting += 1
@@ -142,9 +140,3 @@ def _prepared(shown: list[Exhibit]) -> list[dict[str, Any]]:
         if not exhibit.is_slow:
             exhibit.point(1.0)
     return [exhibit.describe(number) for number, exhibit in enumerate(shown)]
-
-
-def serve(runs: Runs, *, host: str = LOOPBACK, port: int = 8000, allow_hosts: Sequence[str] = ()) -> None:
-    """Serve the playground and its JSON interface for these runs, until Ctrl-C."""
-    with Listener(host, port, allow_hosts) as listener:
-        listener.serve(playground_app(runs))

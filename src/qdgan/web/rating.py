@@ -1,16 +1,12 @@
 """The rating study's server. No system's name, and no number that stands for one, leaves it."""
 
 from collections import Counter
-from collections.abc import Sequence
-from os import PathLike
-from typing import Any
 
 from fastapi import FastAPI
 from pydantic import BaseModel, Field
 
-from qdgan.progress import say
 from qdgan.study.store import LONGEST_NAME, Study
-from qdgan.web.server import LOOPBACK, Body, Listener, application
+from qdgan.web.server import Body, application
 
 MOST_BYTES = 10_000
 
@@ -76,24 +72,3 @@ def rating_app(study: Study) -> FastAPI:
         return {"saved": True}
 
     return app
-
-
-def rate(
-    sources: str | PathLike[str] | Sequence[str | PathLike[str]] = (),
-    *,
-    study: str | PathLike[str],
-    host: str = LOOPBACK,
-    port: int = 8001,
-    allow_hosts: Sequence[str] = (),
-    **options: Any,
-) -> None:
-    """Serve a blind study of runs and files of outputs, kept in the folder `study`, until Ctrl-C.
-
-    `options` are the command's, such as `n`, `input`, `references` and `question`.
-    """
-    with Listener(host, port, allow_hosts) as listener:
-        opened = Study(study)
-        opened.set_up([sources] if isinstance(sources, str | PathLike) else sources, options)
-        design = opened.design
-        say(f"{len(design.prompts):,} pages, each with a text of {', '.join(design.texts)}.")
-        listener.serve(rating_app(opened), opened.token)

@@ -20,7 +20,6 @@ from qdgan.progress import say
 from qdgan.web.guard import Guard, refusal
 
 STATIC = Path(__file__).parent / "static"
-LOOPBACK = "127.0.0.1"
 
 
 class Body(BaseModel):
