@@ -1,7 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# On Linux the default build of torch brings gigabytes of CUDA libraries; this one does not.
-TORCH ?= torch==2.16.0 --extra-index-url https://download.pytorch.org/whl/cpu
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
 .PHONY: demo test
 
@@ -15,12 +14,13 @@ test: .venv/installed-test
 	$(BIN)/lint-imports --no-logo
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
+# On Linux, PyPI's torch brings gigabytes of CUDA libraries. It serves only where the CPU build cannot be had.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --retries 1 $(TORCH)
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet uv
+	UV_HTTP_RETRIES=0 $(INSTALL) --torch-backend cpu --editable . || $(INSTALL) --editable .
 	touch $@
 
 .venv/installed-test: .venv/installed
-	$(BIN)/pip install --quiet --editable ".[test]"
+	$(INSTALL) --editable ".[test]"
 	touch $@

@@ -14,6 +14,7 @@ from qdgan.synthetic import write_oracle
 from qdgan.training import train
 
 METHODS: dict[str, dict[str, Any]] = {"mle": {"method": "mle"}, "pi-0.5": {"pi": 0.5}, "pi-0.9": {"pi": 0.9}}
+SENTENCES, ORACLE_TEXTS = 10_000, 4000
 
 
 def demonstrate(out: Path) -> Iterator[str]:
@@ -21,7 +22,7 @@ def demonstrate(out: Path) -> Iterator[str]:
     data = out / "sentences.txt"
     out.mkdir(parents=True, exist_ok=True)
     if not data.exists():
-        data.write_text("".join(f"{text}\n" for text in sentences(10_000, seed=0)), encoding="utf-8")
+        data.write_text("".join(f"{text}\n" for text in sentences(SENTENCES, seed=0)), encoding="utf-8")
     yield "Sentences from a small grammar. The higher π is, the more a generator sticks to what is likely."
     runs = []
     for run in _train_each(data, out / "runs", hidden=64, epochs=8):
@@ -33,7 +34,7 @@ def demonstrate(out: Path) -> Iterator[str]:
     yield "Numbers from an oracle, a random LSTM: here the true quality of each sample is known."
     data = out / "oracle" / "data"
     if not (data / "train.txt").exists():
-        write_oracle(data, vocabulary=1000, texts=4000)
+        write_oracle(data, vocabulary=1000, texts=ORACLE_TEXTS)
     runs = list(_train_each(data, out / "oracle" / "runs", epochs=15))
     yield f"\n{recommend(sweep(runs, out / 'oracle'))}\n"
     yield f"Open {out / 'report.html'} for the sentences and {out / 'oracle' / 'report.html'} for the oracle."

@@ -59,6 +59,8 @@ def enough_memory() -> Iterator[None]:
 
 def pick_precision(name: str, device: torch.device) -> torch.dtype:
     """`auto` is bfloat16 only where the hardware computes in it; emulated, it is slower than float32."""
+    if name == "bfloat16" and device.type == "cpu" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        raise InputError("This processor cannot compute in bfloat16. Choose --precision auto or float32.")
     if name != "auto":
         native = name == "bfloat16"
     elif device.type == "cpu":

@@ -3,6 +3,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from qdgan import InputError
 from qdgan.data.batching import Batch
 from qdgan.data.tokens import Tokens
 from qdgan.errors import InputError
@@ -56,6 +57,12 @@ def test_precision_follows_the_hardware(monkeypatch, native, expected):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
     assert pick_precision("auto", CPU) == expected
     assert pick_precision("float32", CPU) == torch.float32
+
+
+def test_bfloat16_is_refused_where_it_would_fail(monkeypatch):
+    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: False)
+    with pytest.raises(InputError, match="--precision auto"):
+        pick_precision("bfloat16", CPU)
 
 
 def test_the_best_device_is_chosen_and_a_missing_one_is_named(monkeypatch):

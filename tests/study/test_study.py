@@ -157,7 +157,7 @@ def test_one_raters_interval_is_students():
     assert margin([1, 2], ["one", "two"], [0, 0]) is None
 
 
-@pytest.mark.parametrize(("raters", "pages"), [(2, 10), (5, 30), (24, 10)])
+@pytest.mark.parametrize(("raters", "pages"), [(2, 10), (3, 30), (5, 30), (24, 10)])
 @pytest.mark.parametrize("spreads", [(1, 0.2, 0.5), (0.2, 1, 0.5), (0.5, 0.5, 1)])
 @pytest.mark.parametrize("finish", [True, False])
 def test_intervals_cover_over_new_raters_and_pages(raters, pages, spreads, finish):

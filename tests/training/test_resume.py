@@ -59,9 +59,10 @@ def interrupt_at(step, monkeypatch):
 def test_ctrl_c_saves_and_resuming_needs_no_options(texts, tmp_path, outcome, monkeypatch, capsys):
     expected = outcome(qdgan.train(texts, tmp_path / "whole", **OPTIONS).path)
     interrupt_at(4, monkeypatch)
+    handler = signal.getsignal(signal.SIGINT)
     with pytest.raises(KeyboardInterrupt):
         qdgan.train(texts, tmp_path / "run", **OPTIONS)
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
     assert outcome(qdgan.train(texts, tmp_path / "run", resume=True).path) == expected
     assert "Resuming at step 5 " in capsys.readouterr().err
 

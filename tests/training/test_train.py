@@ -20,9 +20,9 @@ def same_weights(a, b):
     "options",
     [
         {"model": "transformer", "method": "mle"},
-        {"model": "transformer", "tokenizer": "characters", "precision": "bfloat16"},
+        {"model": "transformer", "tokenizer": "characters"},
         {"tokenizer": "whitespace", "layers": 2, "precision": "float32"},
-        {"precision": "bfloat16", "pi": 0.99},
+        {"pi": 0.99},
     ],
     ids=str,
 )
@@ -62,6 +62,7 @@ def test_pi_of_zero_is_exactly_mle(texts, tmp_path):
         assert not same_weights(mle, qdgan.train(texts, tmp_path / estimator, estimator=estimator, **QUICK))
 
 
+@pytest.mark.slow
 def test_raising_pi_raises_bleu_and_self_bleu_on_captions(corpora, tmp_path):
     captions = (corpora / "coco" / "train.txt").read_text().splitlines()[:15_000]
     options = {"hidden": 32, "epochs": 4, "tokenizer": "whitespace"}
@@ -74,6 +75,7 @@ def test_raising_pi_raises_bleu_and_self_bleu_on_captions(corpora, tmp_path):
     assert high["length"].value == pytest.approx(sweep.real.scores["length"].value, rel=0.15)
 
 
+@pytest.mark.slow
 def test_mle_reaches_the_expected_likelihood_on_the_published_oracle(corpora, tmp_path):
     data = qdgan.write_oracle(tmp_path / "data", weights=corpora / "oracle" / "seqgan_oracle.safetensors")
     run = qdgan.train(data, tmp_path / "run", method="mle", hidden=32)

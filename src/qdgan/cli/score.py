@@ -159,11 +159,8 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
     """Figures to the right; the first and last columns are words."""
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for name, *figures, last in [header, *rows]:
-        click.echo(
-            "  ".join(
-                [name.ljust(widths[0]), *map(str.rjust, figures, widths[1:], strict=True), last]
-            ).rstrip()
-        )
+        aligned = map(str.rjust, figures, widths[1:-1], strict=True)
+        click.echo("  ".join([name.ljust(widths[0]), *aligned, last]).rstrip())
 
 
 def _check_output(path: Path, inputs: list[str | None]) -> None:

@@ -33,7 +33,7 @@ class Classifier:
         """`classes` has each number from 0 to the last. `strength` is the inverse of the weights' penalty."""
         counts = _counts(texts)
         uses = np.bincount(counts.indices, minlength=1)
-        used = np.flatnonzero(uses >= min(FEWEST_USES, uses.max()))
+        used = np.flatnonzero(uses >= min(FEWEST_USES, int(uses.max())))
         rarity = (1 + np.log((1 + len(texts)) / (1 + uses[used]))).astype(np.float32)
         # The default tolerance stops it early, since so many weights each have a tiny gradient.
         model = LogisticRegression(alpha=1 / strength, class_weight="balanced", solver="newton-cg", tol=1e-6)

@@ -52,7 +52,8 @@ class Study:
         """What is written inside this block is on the disk after it, or else not at all."""
         try:
             with self.lock:  # quicker than SQLite's own, for which threads poll
-                database = sqlite3.connect(f"{self.path.resolve().as_uri()}?mode={mode}", 30, uri=True)
+                address = f"{self.path.resolve().as_uri()}?mode={mode}"
+                database = sqlite3.connect(address, timeout=30, uri=True)
                 try:
                     database.execute("PRAGMA synchronous = EXTRA")
                     with database:
@@ -101,7 +102,7 @@ class Study:
     def _check_same(self, names: list[str], options: Options) -> None:
         with self._database() as database:
             systems, stored = map(
-                json.loads, *database.execute("SELECT systems, options FROM study"), strict=True
+                json.loads, database.execute("SELECT systems, options FROM study").fetchone()
             )
         remedy = f"Go on with `qdgan rate --study {self.folder}`, or choose another folder."
         if names and set(names) != set(systems):

@@ -12,7 +12,7 @@ from qdgan.data.corpus import Source, read_corpus
 from qdgan.data.fingerprints import fingerprints
 from qdgan.data.prompts import check_labels, verdict_first, with_question
 from qdgan.errors import InputError
-from qdgan.hardware import enough_memory, pick_device
+from qdgan.hardware import enough_memory, pick_device, pick_precision
 from qdgan.models.oracle import read_weights
 from qdgan.progress import say
 from qdgan.runs import Run
@@ -57,6 +57,7 @@ def train(
             options, stored.settings, out, "Resume with the same settings, or choose another --out."
         )
     device = pick_device(settings.device)
+    pick_precision(settings.precision, device)  # refused before any work
     corpus = read_corpus(data, settings.columns, settings.valid)
     if stored is not None and stored.data_digest != corpus.digest():
         raise InputError(
