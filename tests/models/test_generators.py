@@ -3,7 +3,6 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from qdgan import InputError
 from qdgan.data.batching import Batch
 from qdgan.data.tokens import Tokens
 from qdgan.errors import InputError

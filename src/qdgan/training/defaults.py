@@ -3,13 +3,16 @@
 import math
 
 import numpy as np
+import torch
 
 from qdgan.config import Settings
 from qdgan.data.tokens import Tokens
 from qdgan.errors import InputError
+from qdgan.hardware import pick_device, pick_precision
 from qdgan.models.generator import Source
 
 SMALL, LARGE = 100_000, 5_000_000  # tokens of training text
+MIDDLING = 400_000  # past this, a processor without bfloat16 gets half the work, to finish in as many minutes
 FINE_TUNING_STEPS = 500
 
 
@@ -67,13 +70,15 @@ def _for_pretrained(settings: Settings, train: Tokens, source: Source) -> Settin
 def _for_mle(settings: Settings, train: Tokens, vocabulary: int, synthetic: bool) -> Settings:
     exact = "epochs" in settings.model_fields_set
     tokens, transformer = len(train.ids), settings.model == "transformer"
+    device = pick_device(settings.device)
+    thrifty = tokens > MIDDLING and device.type == "cpu" and pick_precision("auto", device) == torch.float32
     most_texts = 32 if tokens < SMALL else 64 if tokens < LARGE else 128
     settings = settings.fill(
-        hidden=32 if synthetic else 128 if tokens < SMALL or transformer else 256,
+        hidden=32 if synthetic else 128 if tokens < SMALL or transformer else 192 if thrifty else 256,
         layers=2 if transformer else 1,
         # Long texts come in smaller batches, of about 2,000 tokens.
         batch_size=min(most_texts, max(8, 2 ** round(math.log2(2048 / train.mean_length)))),
-        epochs=min(30, max(1, round(25 * (200_000 / tokens) ** 0.6))),
+        epochs=min(30, max(1, round((17 if thrifty else 25) * (200_000 / tokens) ** 0.6))),
     )
     hidden = settings.hidden
     settings = settings.fill(learning_rate=0.03 * min(1, 32 / hidden) ** 0.75 / (2 if transformer else 1))

@@ -20,8 +20,10 @@ function scale(values, from, to) {
 export function chart(runs, temperature, width) {
   const { real, metrics: [quality, diversity] } = runs[0];
   const all = [real, ...runs.flatMap((run) => [...run.points.values()])];
-  const x = scale(all.map((point) => point[diversity.name]), LEFT, width - EDGE);
-  const y = scale(all.map((point) => point[quality.name]), HEIGHT - BOTTOM, EDGE);
+  // As in the report, up and to the right is better.
+  const axis = ({ name, direction }, ends) =>
+    scale(all.map((point) => point[name]), ...(direction.startsWith("Lower") ? ends.reverse() : ends));
+  const [x, y] = [axis(diversity, [LEFT, width - EDGE]), axis(quality, [HEIGHT - BOTTOM, EDGE])];
   const place = (point) => [x(point[diversity.name]), y(point[quality.name])];
   const grid = [
     ...x.ticks.flatMap((tick) => [
@@ -47,7 +49,7 @@ export function chart(runs, temperature, width) {
     return make("circle", { class: "current", cx, cy, r: 7.5, fill: colour, stroke: "#fff", "stroke-width": 2 });
   });
   const [across, up] = place(real);
-  const label = { class: "real", x: Math.min(Math.max(across, LEFT + 30), width - 44), y: up - 11, "text-anchor": "middle" };
+  const label = { class: "real", x: Math.min(across + 4, width - 64), y: up - 10 };
   const star = [make("path", { class: "real", d: `M${across} ${up - 6}l6 6l-6 6l-6-6z` }), make("text", label, "real text")];
   const title = (metric) => [`${metric.title} `, make("span", { class: "aside" }, `${metric.name}. ${metric.direction}`)];
   const description = `${quality.title} against ${diversity.title}, over temperature`;

@@ -105,7 +105,7 @@ function showRun(run) {
       "header",
       {},
       make("h2", {}, make("span", { class: "swatch", style: { background: run.colour } }), run.name),
-      make("span", { class: "aside" }, run.pi === null ? run.method : `π = ${run.pi}`),
+      make("span", { class: "aside" }, run.pi === null ? `method ${run.method}` : `π = ${run.pi}`),
       make("span", { class: "aside", role: "status" }, busy && [spinner(), "Writing…"]),
     ),
     run.figures,
