@@ -67,6 +67,8 @@ def test_rows_stay_aligned_and_line_breaks_give_nothing_away(made):
     ]
     with pytest.raises(qdgan.InputError, match="4 prompts, and 1 texts of 'b'"):
         made("b.txt", input="posts.csv", files={"b.txt": "b1\n"}, folder="other")
+    with pytest.raises(qdgan.InputError, match="same column"):
+        made("b.txt", input="replies.csv", files={"replies.csv": "reply\nr1\n"}, folder="other")
 
 
 @pytest.fixture

@@ -118,6 +118,8 @@ def _prompts_and_real_texts(runs: list[Run], files: bool, options: Options) -> t
         real = read_texts(
             options.references, options.reply_column, keep_empty=bool(prompts), usual=reply_column
         )
+    if prompts and prompts == real:
+        raise InputError("The prompts and the real replies are the same column. Give --input the prompts.")
     return prompts, real
 
 

@@ -100,6 +100,7 @@ class Listener:
         print(f"http://{host}:{self.socket.getsockname()[1]}/{f'?token={token}' * self.is_wide}", flush=True)
         config = uvicorn.Config(
             Guard(app, self.names, token),
+            log_config=None,  # its own would close the log handlers of a program that calls this
             log_level="warning",
             lifespan="off",
             ws="none",
