@@ -71,6 +71,28 @@ def test_rows_stay_aligned_and_line_breaks_give_nothing_away(made):
         made("b.txt", input="replies.csv", files={"replies.csv": "reply\nr1\n"}, folder="other")
 
 
+@pytest.mark.parametrize(
+    ("theirs", "said"),
+    [
+        ("prompt,reply,output\np1,r1,a\np2,r2,b\n", "--text-column"),
+        ("prompt,reply\np2,b\np1,a\n", "another order"),
+    ],
+)
+def test_outputs_that_do_not_answer_the_prompts_are_refused(made, theirs, said):
+    files = {"posts.csv": "prompt,reply\np1,r1\np2,r2\n", "theirs.csv": theirs}
+    with pytest.raises(qdgan.InputError, match=said):
+        made("theirs.csv", input="posts.csv", files=files)
+
+
+def test_a_continuation_does_not_stand_out_by_its_prompt(made, text_run):
+    files = {"starts.txt": "The, reply, baker\n", "plain.txt": "sings\n", "table.csv": "id,out\n1,hums\n"}
+    design = made(
+        text_run.path, "plain.txt", "table.csv", input="starts.txt", text_column="out", files=files
+    ).design
+    assert (design.texts["plain"], design.texts["table"]) == (["sings"], ["hums"])
+    assert not design.texts["text"][0].startswith(design.prompts[0])
+
+
 @pytest.fixture
 def study(made):
     files = {f"{name}.txt": "".join(f"={name}{i}\n" for i in range(8)) for name in ("a", "@b", "truth")}
@@ -90,8 +112,8 @@ def test_a_study_is_never_replaced(study, made):
     study.rate("one", 0, 0, 2)
     for again in made(), made("@b.txt", "a.txt", references="truth.txt", n=30):
         assert (again.design, [row.rating for row in again.ratings()]) == (study.design, [2])
-    with pytest.raises(qdgan.InputError, match="a study of a, @b"):
-        made("a.txt")
+    with pytest.raises(qdgan.InputError, match="other runs or files"):
+        made("elsewhere/a.txt", "@b.txt")
     with pytest.raises(qdgan.InputError, match="another seed"):
         made(seed=1)
 
@@ -123,7 +145,7 @@ def test_results_rank_the_systems_and_cells_stay_text(study):
         ("@b", 0.5),
     ]
     assert found["means"][0]["low"] == 0  # two raters who differ say little about a third
-    assert [found["differences"][0][key] for key in ("system", "minus", "low", "high")] == ["real", "a", 3, 3]
+    assert [found["differences"][0][key] for key in ("system", "minus", "value")] == ["real", "a", 3]
     assert f"alpha is {found['alpha']:.3f}" in CliRunner().invoke(main, arguments).stdout
     with (study.folder / "ratings.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))

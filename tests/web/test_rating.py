@@ -83,16 +83,19 @@ def test_a_phone_with_a_token_outlives_the_server(start, study, visit):
     server.kill()
     server.wait()
     cards.nth(1).get_by_role("button", name="0").tap()
+    cards.nth(0).get_by_role("button", name="2").tap()
+    expect(cards.nth(0)).to_contain_text("2 is not saved")
+    page.get_by_role("button", name="Not you?").tap()  # which must not drop them
     expect(page.get_by_role("alert")).to_contain_text("not saved")
     expect(cards.nth(1).get_by_role("button", pressed=True)).to_have_count(0)
     assert start("--allow-host", "lab.example", port=urlsplit(address).port)[1] == address
     page.get_by_role("button", name="Try again").tap()
-    expect(cards.nth(1)).to_contain_text("Saved")
+    expect(page.get_by_text("Saved", exact=True)).to_have_count(2)
 
     other = visit(address)
     enter(other, " TWO ")
     other.get_by_role("button", name="Yes, go on").click()
-    expect(other.get_by_role("button", pressed=True)).to_have_text(["4", "0"])
+    expect(other.get_by_role("button", pressed=True)).to_have_text(["2", "0"])
 
 
 def test_a_kill_loses_no_acknowledged_rating(start, study):
@@ -131,6 +134,7 @@ def test_bad_ratings_and_other_sites_are_refused(start, study):
         for bad in {"rating": 6}, {"rating": -1}, {"rating": 2.5}, {"slot": -1}, {"place": 3}, {"rater": " "}:
             assert client.post("/api/rating", json=good | bad).status_code == 422
         assert client.post("/api/rating", json=good | {"rater": "x" * 20_000}).status_code == 413
+        assert client.post("/api/rating", json=good | {"study": "another"}).status_code == 409
         for headers in {"Origin": "http://other.example"}, {"Host": "other.example"}:
             assert client.post("/api/rating", json=good, headers=headers).status_code == 403
     assert study.ratings() == []

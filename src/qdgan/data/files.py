@@ -76,6 +76,11 @@ def find_splits(folder: str | Path) -> dict[str, Path]:
     return splits
 
 
+def is_table(path: str | Path) -> bool:
+    """By its name."""
+    return _unpacked(path).suffix in (*DELIMITED, *JSON, *PARQUET)
+
+
 def _unpacked(path: str | Path) -> Path:
     return Path(Path(path).name.lower().removesuffix(".gz"))
 

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from qdgan.config import Checked
-from qdgan.data.files import read_texts
+from qdgan.data.files import is_table, read_texts
 from qdgan.data.tables import NoSuchColumn
 from qdgan.errors import InputError
 from qdgan.progress import say
@@ -59,10 +59,7 @@ def design(sources: Sequence[Path], options: Options) -> Design:
     runs = {name: Run(path) for name, path in zip(names, sources, strict=True) if path.is_dir()}
     files = {name: path for name, path in zip(names, sources, strict=True) if name not in runs}
     prompts, real = _prompts_and_real_texts(list(runs.values()), bool(files), options)
-    given = {
-        name: read_texts(path, options.text_column, keep_empty=bool(prompts), usual="reply")
-        for name, path in files.items()
-    }
+    given = {name: _outputs(path, prompts, real, options) for name, path in files.items()}
     given |= {REAL: real} if real else {}
     rng = np.random.default_rng(options.seed)
     if prompts:
@@ -80,6 +77,10 @@ def design(sources: Sequence[Path], options: Options) -> Design:
         # Seeds differ, since kindred samples would not be independent, and raters could pair them.
         seed, asked = int(rng.integers(2**32)), prompts if any(prompts) else None
         texts[name] = run.generate(len(prompts), prompt=asked, temperature=options.temperature, seed=seed)
+    if not all(run.replies for run in runs.values()):  # its texts alone would start with the prompt
+        texts = {
+            k: [t.removeprefix(p).strip() for t, p in zip(v, prompts, strict=True)] for k, v in texts.items()
+        }
     notices = dict.fromkeys(run.prompting.settings.notice or "" for run in runs.values())
     question = options.question or (OF_REPLIES if any(prompts) else OF_TEXTS)
     ordered = {name: texts[name] for name in (*names, REAL) if name in texts}
@@ -94,12 +95,11 @@ def _prompts_and_real_texts(runs: list[Run], files: bool, options: Options) -> t
     prompts, real = [], []
     if options.input is not None:
         usual = settings.prompt_column if settings else "prompt"
-        prompts = read_texts(options.input, options.prompt_column, keep_empty=True, usual=usual)
+        prompts = _read(options.input, options.prompt_column, "--prompt-column", True, usual)
         if options.references is None and options.reply_column is not None:
-            real = read_texts(options.input, options.reply_column, keep_empty=True)
+            real = _read(options.input, options.reply_column, "--reply-column", True)
         elif options.references is None:
-            with suppress(NoSuchColumn):
-                real = read_texts(options.input, reply_column, keep_empty=True)
+            real = _column_if_any(options.input, reply_column)
     elif replying and (files or len(replying) < len(runs) or options.references is not None):
         raise InputError(
             f"{replying[0].path} replies to prompts, and the other texts must answer the same ones. "
@@ -115,12 +115,36 @@ def _prompts_and_real_texts(runs: list[Run], files: bool, options: Options) -> t
                 "trained on with --input FILE."
             )
     if options.references is not None:
-        real = read_texts(
-            options.references, options.reply_column, keep_empty=bool(prompts), usual=reply_column
-        )
+        real = _read(options.references, options.reply_column, "--reply-column", bool(prompts), reply_column)
     if prompts and prompts == real:
         raise InputError("The prompts and the real replies are the same column. Give --input the prompts.")
     return prompts, real
+
+
+def _outputs(path: Path, prompts: list[str], real: list[str], options: Options) -> list[str]:
+    column = options.text_column if is_table(path) else None
+    texts = read_texts(path, column, keep_empty=bool(prompts), usual="reply")
+    if texts == real:
+        raise InputError(f"{path} gives the real texts. Name the column of its outputs with --text-column.")
+    theirs = _column_if_any(path, options.prompt_column or "prompt")
+    if prompts and theirs and theirs != prompts:
+        raise InputError(f"{path} has other prompts than --input, or another order. Give it the same rows.")
+    return texts
+
+
+def _read(
+    path: str, column: str | None, option: str, keep_empty: bool, usual: str | None = None
+) -> list[str]:
+    try:
+        return read_texts(path, column, keep_empty=keep_empty, usual=usual)
+    except InputError as error:
+        raise InputError(str(error).replace("--text-column", option)) from None
+
+
+def _column_if_any(path: str | Path, column: str | None) -> list[str]:
+    with suppress(NoSuchColumn):
+        return read_texts(path, column, keep_empty=True) if is_table(path) else []
+    return []
 
 
 def _paired_rows(prompts: list[str], given: dict[str, list[str]], rng: np.random.Generator) -> list[int]:
@@ -139,7 +163,7 @@ def _paired_rows(prompts: list[str], given: dict[str, list[str]], rng: np.random
 
 
 def _alike(texts: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Line breaks would give a system away, unless every system has some."""
-    if all(any("\n" in text for text in own) for own in texts.values()):
+    """Line breaks would give a system away, unless most texts of every system have some."""
+    if all(sum("\n" in text for text in own) > len(own) / 2 for own in texts.values()):
         return texts
     return {name: [" ".join(text.split()) for text in own] for name, own in texts.items()}

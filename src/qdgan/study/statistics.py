@@ -20,7 +20,7 @@ def margin(values: ArrayLike, raters: ArrayLike, pages: ArrayLike) -> float | No
     """
     deviations = np.asarray(values, float) - np.mean(np.asarray(values, float))
     by_rater, by_page = (np.unique(labels, return_inverse=True)[1] for labels in (raters, pages))
-    if not by_page.any():
+    if not by_page.any() or not np.ptp(deviations):  # a few equal ratings do not show that all would be
         return None
     if not by_rater.any():
         return math.sqrt(_squared_margin(deviations, by_page))

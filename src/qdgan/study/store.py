@@ -10,19 +10,20 @@ from contextlib import contextmanager
 from functools import cached_property
 from hashlib import sha256
 from os import PathLike, fspath
+from os.path import relpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from qdgan.config import flag
 from qdgan.errors import InputError
 from qdgan.progress import say
-from qdgan.study.design import Design, Options, design, names_of
+from qdgan.study.design import Design, Options, design
 
 FORMAT = 1
 DATABASE, TOKEN = "study.sqlite", "token"
 BEST, LONGEST_NAME = 5, 60
 SCHEMA = (
-    "CREATE TABLE study (question TEXT, notice TEXT, secret TEXT, systems TEXT, options TEXT)",
+    "CREATE TABLE study (question TEXT, notice TEXT, secret TEXT, sources TEXT, options TEXT)",
     "CREATE TABLE pages (page INTEGER PRIMARY KEY, prompt TEXT NOT NULL)",
     "CREATE TABLE texts (page INTEGER, system TEXT, text TEXT NOT NULL, PRIMARY KEY (page, system))",
     """CREATE TABLE ratings (
@@ -80,17 +81,19 @@ class Study:
         paths, options = list(map(Path, sources)), Options.check(given)
         if self.folder.is_file():
             raise InputError(f"{self.folder} is a file. Give a folder as --study.")
+        # As seen from the study, so that they can move together.
+        places = [relpath(path.resolve(), self.folder.resolve()) for path in paths]
         if self.exists():
-            self._check_same(names_of(paths), options)
+            self._check_same(places, options)
             say(f"Going on with the texts and the {len(self.ratings()):,} ratings in {self.folder}.")
         elif paths:
-            self._create(design(paths, options), names_of(paths), options)
+            self._create(design(paths, options), places, options)
         else:
             raise InputError(f"{self.folder} holds no study. Name the runs or files of outputs to start one.")
 
-    def _create(self, made: Design, names: list[str], options: Options) -> None:
+    def _create(self, made: Design, places: list[str], options: Options) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        facts = made.question, made.notice, secrets.token_hex(), json.dumps(names), options.model_dump_json()
+        facts = made.question, made.notice, secrets.token_hex(), json.dumps(places), options.model_dump_json()
         texts = ((page, name, text) for name, own in made.texts.items() for page, text in enumerate(own))
         with self._database("rwc") as database:
             for statement in ("BEGIN IMMEDIATE", *SCHEMA):
@@ -99,14 +102,14 @@ class Study:
             database.executemany("INSERT INTO pages VALUES (?, ?)", enumerate(made.prompts))
             database.executemany("INSERT INTO texts VALUES (?, ?, ?)", texts)
 
-    def _check_same(self, names: list[str], options: Options) -> None:
+    def _check_same(self, places: list[str], options: Options) -> None:
         with self._database() as database:
-            systems, stored = map(
-                json.loads, database.execute("SELECT systems, options FROM study").fetchone()
+            sources, stored = map(
+                json.loads, database.execute("SELECT sources, options FROM study").fetchone()
             )
         remedy = f"Go on with `qdgan rate --study {self.folder}`, or choose another folder."
-        if names and set(names) != set(systems):
-            raise InputError(f"{self.folder} holds a study of {', '.join(systems)}. {remedy}")
+        if places and set(places) != set(sources):
+            raise InputError(f"{self.folder} holds a study of other runs or files. {remedy}")
         for key, value in options.model_dump(exclude_unset=True).items():
             if value != stored.get(key):
                 raise InputError(f"{self.folder} holds a study with another {flag(key)}. {remedy}")
@@ -128,6 +131,10 @@ class Study:
         """Without it, nobody can work out a rater's order."""
         with self._database() as database:
             return str(database.execute("SELECT secret FROM study").fetchone()[0])
+
+    @property
+    def id(self) -> str:
+        return _scrambled(self.secret).hex()[:16]
 
     def token(self) -> str:
         """Kept so that raters' links outlive a restart, and kept apart so that the data can be shared."""

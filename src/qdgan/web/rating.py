@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from fastapi import FastAPI
+from fastapi import FastAPI, HTTPException
 from pydantic import BaseModel, Field
 
 from qdgan.study.store import LONGEST_NAME, Study
@@ -13,6 +13,7 @@ MOST_BYTES = 10_000
 
 class Rater(Body):
     rater: str = Field(max_length=4 * LONGEST_NAME)
+    study: str | None = Field(None, description="Its id, so that no other study takes this request.")
 
 
 class PageRequest(Rater):
@@ -26,6 +27,7 @@ class RatingRequest(Rater):
 
 
 class About(BaseModel):
+    id: str
     question: str
     notice: str
     pages: int
@@ -43,13 +45,18 @@ class Page(BaseModel):
 def rating_app(study: Study) -> FastAPI:
     app, design = application("qdgan rating study", "rating.html", MOST_BYTES), study.design
 
+    def check(asked: Rater) -> None:
+        if asked.study not in (None, study.id):
+            raise HTTPException(409, "Another study is served here now. Load this page again.")
+
     @app.get("/api/study")
     def about() -> About:
         pages, texts = len(design.prompts), len(design.texts)
-        return About(question=design.question, notice=design.notice, pages=pages, texts=texts)
+        return About(id=study.id, question=design.question, notice=design.notice, pages=pages, texts=texts)
 
     @app.post("/api/page")
     def page(asked: PageRequest) -> Page:
+        check(asked)
         ratings, place = study.ratings(asked.rater), asked.place
         if place is None:
             counts, order = Counter(row.page for row in ratings), study.pages(asked.rater)
@@ -68,6 +75,7 @@ def rating_app(study: Study) -> FastAPI:
     @app.post("/api/rating")
     def rating(given: RatingRequest) -> dict[str, bool]:
         """It answers once the rating is on the disk."""
+        check(given)
         study.rate(given.rater, given.place, given.slot, given.rating)
         return {"saved": True}
 

@@ -8,6 +8,7 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Self
 
+import psutil
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -82,6 +83,7 @@ class Listener:
         address = ip_address(self.socket.getsockname()[0])
         self.is_wide = not address.is_loopback or bool(allow_hosts)
         self.shown = socket.gethostname() if address.is_unspecified else host
+        self.everywhere = address.is_unspecified
         self.names = {name.lower() for name in ("localhost", self.shown, *allow_hosts)}
 
     def __enter__(self) -> Self:
@@ -90,14 +92,22 @@ class Listener:
     def __exit__(self, *_: object) -> None:
         self.socket.close()
 
+    def _link(self, host: str, token: str | None) -> str:
+        host, query = f"[{host}]" if ":" in host else host, f"?token={token}" if token else ""
+        return f"http://{host}:{self.socket.getsockname()[1]}/{query}"
+
     def serve(self, app: FastAPI, new_token: Callable[[], str] = secrets.token_urlsafe) -> None:
         """Until Ctrl-C."""
         token = new_token() if self.is_wide else None
-        host = f"[{self.shown}]" if ":" in self.shown else self.shown
         if token is not None:
             say("Other machines can reach this server. Anyone with this link can use it, unencrypted.")
         say("Open this address in a browser. Ctrl-C stops the server.")
-        print(f"http://{host}:{self.socket.getsockname()[1]}/{f'?token={token}' * self.is_wide}", flush=True)
+        print(self._link(self.shown, token), flush=True)
+        if self.everywhere:
+            own = (entry for entries in psutil.net_if_addrs().values() for entry in entries)
+            for address in (entry.address for entry in own if entry.family == self.socket.family):
+                if not ip_address(address).is_loopback:
+                    say(f"Where that name is unknown, as on a phone: {self._link(address, token)}")
         config = uvicorn.Config(
             Guard(app, self.names, token),
             log_config=None,  # its own would close the log handlers of a program that calls this

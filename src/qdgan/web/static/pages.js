@@ -21,8 +21,8 @@ export function fill(element, ...children) {
 }
 
 /** The server's answer, or an error with a message for the user. */
-export async function ask(path, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+export async function ask(path, body, signal) {
+  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body), signal };
   const response = await fetch(`api/${path}`, body && post).catch(() => {
     throw new Error("The server cannot be reached.");
   });

@@ -2,16 +2,19 @@ import { ask, byId, failure, fill, make, spinner } from "./pages.js";
 
 const VIEWS = ["welcome", "returning", "sheet", "finished"];
 const SCALE = [0, 1, 2, 3, 4, 5];
+const PATIENCE = 15_000; // milliseconds
 
 let study, rater, page;
 let cards = [];
 let active = 0;
 // Ratings are sent one after another, so that a correction cannot overtake what it corrects.
 let sending = Promise.resolve();
-let pending = 0;
+const unsaved = new Map(); // the latest rating of each slot that the server does not have yet
 
 const total = () => study.pages * study.texts;
 const left = () => page.ratings.filter((rating) => rating === null).length;
+// The study's id keeps a tab that was left open from writing into the next study at this address.
+const send = (path, body) => ask(path, { study: study.id, rater, ...body }, AbortSignal.timeout(PATIENCE));
 
 function show(view) {
   for (const id of VIEWS) byId(id).hidden = id !== view;
@@ -29,17 +32,24 @@ async function attempt(work) {
   byId("sheet").setAttribute("aria-busy", false);
 }
 
-function welcome() {
-  localStorage.removeItem("rater");
+/** Whether every rating has reached the server. Until then, the page must stay. */
+async function allSaved() {
+  await sending;
+  return !unsaved.size;
+}
+
+async function welcome() {
+  if (!(await allSaved())) return;
+  localStorage.removeItem(study.id);
   show("welcome");
   byId("name").select();
 }
 
 /** The page at `place`, or else the first that is not finished. */
 async function open(place = null) {
-  await sending;
-  page = await ask("page", { rater, place });
-  localStorage.setItem("rater", rater);
+  if (!(await allSaved())) return;
+  page = await send("page", { place });
+  localStorage.setItem(study.id, rater);
   if (place === null && page.rated === total()) {
     byId("total").textContent = `All ${total()} of your ratings are saved.`;
     return show("finished");
@@ -83,21 +93,21 @@ function showProgress() {
 
 function rate(slot, rating) {
   const [own, { state }] = [page, cards[slot]];
-  const given = { rater, place: page.place, slot, rating };
+  const given = { place: page.place, slot, rating };
   fill(state, spinner(), "Saving…");
-  pending += 1;
+  unsaved.set(slot, given);
   sending = sending.then(async () => {
     try {
-      await ask("rating", given);
+      await send("rating", given);
       own.rated += own.ratings[slot] === null;
       own.ratings[slot] = rating;
-      fill(state, "Saved");
-      if (!byId("texts").querySelector(".unsaved")) fill(byId("status"));
+      if (unsaved.get(slot) === given) (unsaved.delete(slot), fill(state, "Saved"));
+      if (!unsaved.size) fill(byId("status"));
     } catch (error) {
       fill(state, make("span", { class: "unsaved" }, `${rating} is not saved`));
-      fill(byId("status"), failure(`A rating is not saved. ${error.message}`, () => rate(slot, rating)));
+      const retry = () => [...unsaved.values()].forEach((lost) => rate(lost.slot, lost.rating));
+      fill(byId("status"), failure(`A rating is not saved. ${error.message}`, retry));
     }
-    pending -= 1;
     showProgress();
   });
 }
@@ -105,7 +115,7 @@ function rate(slot, rating) {
 async function next() {
   const from = page;
   await sending;
-  if (page !== from || left() || byId("texts").querySelector(".unsaved")) return;
+  if (page !== from || left()) return;
   await open(page.place + 1 < study.pages ? page.place + 1 : null);
 }
 
@@ -131,13 +141,13 @@ addEventListener("keydown", (event) => {
   }
   event.preventDefault();
 });
-addEventListener("beforeunload", (event) => pending && event.preventDefault());
+addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
 
 byId("welcome").addEventListener("submit", (event) => {
   event.preventDefault();
   attempt(async () => {
     rater = byId("name").value.trim();
-    const { rated } = await ask("page", { rater });
+    const { rated } = await send("page");
     if (!rated) return open();
     // Two people under one name would overwrite each other's ratings.
     byId("known").textContent = `“${rater}” has given ${rated} of ${total()} ratings already. Is that you?`;
@@ -156,6 +166,6 @@ attempt(async () => {
   byId("question").textContent = study.question;
   byId("size").textContent = `There are ${total()} texts to rate, ${study.texts} to a page.`;
   fill(byId("notice"), study.notice).hidden = !study.notice;
-  rater = localStorage.getItem("rater");
+  rater = localStorage.getItem(study.id);
   await (rater ? open() : welcome());
 });
