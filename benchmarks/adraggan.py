@@ -76,16 +76,17 @@ def replies(name, out, posts, **dials):
 
 
 def tuned(name, out, valid):
-    """The dials at which the target that is met least well is met best."""
+    """The dials that meet the most targets, and then come nearest to the rest."""
     most_alike = valid.scores(valid.replies)["self-bleu-4"].value + 0.2
 
-    def worst(dials):
+    def merit(dials):
         own = {key: score.value for key, score in valid.scores(replies(name, out, valid, **dials)).items()}
         print(name, "on validation", dials, {key: round(value, 4) for key, value in own.items()}, flush=True)
         shares = own["corpus-bleu"] / 0.0105, own["rouge-1"] / 0.1852, own["margin"] / 0.02
-        return min(*shares, most_alike / own["self-bleu-4"])
+        shares += (most_alike / own["self-bleu-4"],)
+        return sum(share >= 1 for share in shares), min(shares)
 
-    return max(DIALS, key=worst)
+    return max(DIALS, key=merit)
 
 
 def main():
