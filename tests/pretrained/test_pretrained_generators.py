@@ -37,8 +37,10 @@ def their_log_probs(generator, texts, row):
 
 
 @each_kind
-def test_a_padded_batch_has_the_likelihood_and_gradient_of_each_text_alone(kind, trained):
+@pytest.mark.parametrize("kept", [10**9, 2500], ids=["whole", "in parts"])
+def test_a_padded_batch_has_the_likelihood_and_gradient_of_each_text_alone(kind, kept, trained, monkeypatch):
     run = trained(kind)
+    monkeypatch.setattr("qdgan.models.pretrained.CPU_FEATURES_KEPT", kept)
     generator, texts = run.generator.cpu(), pairs(run)
     ours = generator.log_probs(Batch.of(texts, None, generator.device)).sum(1)
     theirs = torch.stack([their_log_probs(generator, texts, row).sum() for row in range(len(texts))])
@@ -46,6 +48,18 @@ def test_a_padded_batch_has_the_likelihood_and_gradient_of_each_text_alone(kind,
     gradients = (torch.autograd.grad(side.sum(), list(generator.parameters())) for side in (ours, theirs))
     for own, other in zip(*gradients, strict=True):
         torch.testing.assert_close(own, other, atol=1e-3, rtol=1e-3)
+
+
+def test_parts_are_computed_again_with_the_same_dropout(trained, monkeypatch):
+    run, gradients = trained("bart"), []
+    generator, run.generator.rate = run.generator.cpu(), 0.3
+    monkeypatch.setattr("qdgan.models.pretrained.CPU_FEATURES_KEPT", 1)
+    for checkpoint in torch.utils.checkpoint.checkpoint, lambda work, *given, **_: work(*given):
+        monkeypatch.setattr("qdgan.models.pretrained.checkpoint", checkpoint)
+        torch.manual_seed(0)
+        total = generator.train().log_probs(Batch.of(pairs(run), None, generator.device)).sum()
+        gradients.append(torch.autograd.grad(total, list(generator.eval().parameters())))
+    torch.testing.assert_close(*gradients)
 
 
 @each_kind

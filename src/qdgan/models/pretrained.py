@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 import transformers
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 from transformers import DynamicCache, EncoderDecoderCache
 from transformers.initialization import no_init_weights
 from transformers.modeling_outputs import BaseModelOutput
@@ -23,6 +24,8 @@ from qdgan.models.shortcuts import Memory, Shortcuts
 
 # Of prompts. On the CPU, more would leave the cache.
 CPU_TOKENS_AT_ONCE, DEVICE_TOKENS_AT_ONCE = 2048, 32_768
+# Tokens x layers x hidden size that the backward pass holds at once: 3 GB, or 8 posts of 512 tokens for BART.
+CPU_FEATURES_KEPT = 21_000_000
 HIDDEN_SHARE = 0.35  # of the tokens that an encoder sees of a plain text, in spans of SPAN
 SPAN = 3
 
@@ -107,6 +110,26 @@ class Pretrained(Generator):
         table = self.embedding.weight
         embedded = times(inputs, table).float() if inputs.is_floating_point() else F.embedding(inputs, table)
         return embedded * self.scale
+
+    def features(self, batch: Batch) -> Tensor:
+        """A large batch goes in parts. All but the last are computed again in the backward pass."""
+        count, steps = batch.mask.shape
+        tokens = steps + (0 if batch.prompts is None else batch.prompts.mask.size(1))
+        size = max(1, CPU_FEATURES_KEPT // (tokens * self.shape.layers * self.shape.hidden))
+        if size >= count or batch.start is not None or not (batch.mask.is_cpu and torch.is_grad_enabled()):
+            return super().features(batch)
+        *early, last = (batch.select(slice(max(0, end - size), end)) for end in range(count, 0, -size)[::-1])
+        parts = [checkpoint(self._features_as, self.training, part, use_reentrant=False) for part in early]
+        parts.append(super().features(last))
+        return torch.cat([F.pad(part, (0, 0, 0, steps - part.size(1))) for part in parts])
+
+    def _features_as(self, training: bool, batch: Batch) -> Tensor:
+        """An objective may have turned dropout off again by the backward pass."""
+        now, self.training = self.training, training
+        try:
+            return super().features(batch)
+        finally:
+            self.training = now
 
     def _framed(self, prompts: Batch) -> Batch:
         """Between the special tokens that the model expects."""
