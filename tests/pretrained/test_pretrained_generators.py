@@ -37,7 +37,7 @@ def their_log_probs(generator, texts, row):
 
 
 @each_kind
-@pytest.mark.parametrize("kept", [10**9, 2500], ids=["whole", "in parts"])
+@pytest.mark.parametrize("kept", [10**9, 10_000], ids=["whole", "in parts"])
 def test_a_padded_batch_has_the_likelihood_and_gradient_of_each_text_alone(kind, kept, trained, monkeypatch):
     run = trained(kind)
     monkeypatch.setattr("qdgan.models.pretrained.CPU_FEATURES_KEPT", kept)

@@ -24,8 +24,8 @@ from qdgan.models.shortcuts import Memory, Shortcuts
 
 # Of prompts. On the CPU, more would leave the cache.
 CPU_TOKENS_AT_ONCE, DEVICE_TOKENS_AT_ONCE = 2048, 32_768
-# Tokens x layers x hidden size that the backward pass holds at once: 3 GB, or 8 posts of 512 tokens for BART.
-CPU_FEATURES_KEPT = 21_000_000
+# Tokens x layers x hidden size x bytes in one backward pass. For BART in bfloat16, 8 posts of 512 tokens.
+CPU_FEATURES_KEPT = 42_000_000
 HIDDEN_SHARE = 0.35  # of the tokens that an encoder sees of a plain text, in spans of SPAN
 SPAN = 3
 
@@ -115,7 +115,8 @@ class Pretrained(Generator):
         """A large batch goes in parts. All but the last are computed again in the backward pass."""
         count, steps = batch.mask.shape
         tokens = steps + (0 if batch.prompts is None else batch.prompts.mask.size(1))
-        size = max(1, CPU_FEATURES_KEPT // (tokens * self.shape.layers * self.shape.hidden))
+        each = tokens * self.shape.layers * self.shape.hidden * self.precision.itemsize
+        size = max(1, CPU_FEATURES_KEPT // each)
         if size >= count or batch.start is not None or not (batch.mask.is_cpu and torch.is_grad_enabled()):
             return super().features(batch)
         *early, last = (batch.select(slice(max(0, end - size), end)) for end in range(count, 0, -size)[::-1])
