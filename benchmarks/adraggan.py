@@ -26,10 +26,13 @@ RUNS = {
     "control": {"method": "mle", "epochs": 1, "epoch_steps": ROUNDS, "learning_rate": RATE},
     "orange": GAN | {"config": "orange"},
     "grape": GAN | {"config": "grape"},
-    "grape-0": GAN | {"config": "grape", "likelihood_weight": 0},
 }
 # T5 and BART try these on the validation posts. BART's choice holds for the runs that start from it.
 DIALS = [{"temperature": temperature, "min_length": 50} for temperature in (0.5, 0.6, 0.7, 0.8)]
+DIALS += [
+    {"temperature": 0.5, "min_length": 50, "repetition_penalty": 1.2},
+    {"temperature": 1.0, "min_length": 50, "top_k": 8},
+]
 VALID_STRIDE = 3
 # Written for this benchmark, without a look at the test replies.
 FIXED = (

@@ -24,7 +24,8 @@ class GumbelSettings(AdversarialSettings):
     likelihood_weight: float = from_data("Of an MLE loss beside the adversarial one.", ge=0)
 
     def complete(self, mle: Settings, batches: int, length: float) -> Self:
-        own = self.fill(likelihood_weight=1.0 if self.pretrained else 0.0)
+        # The likelihood loss is per token and the other per text. At 1, BART's replies shrink to a third.
+        own = self.fill(likelihood_weight=float(round(length)) if self.pretrained else 0.0)
         return super(GumbelSettings, own).complete(mle, batches, length)
 
 
