@@ -23,16 +23,13 @@ RUNS = {
     "t5": FINE_TUNING | {"model": "google-t5/t5-small", "epoch_steps": 300},
     "bart": FINE_TUNING | {"model": "facebook/bart-base", "epoch_steps": 400},
     # As many further likelihood steps as the GANs have rounds, at their learning rate.
-    "control": {"method": "mle", "epochs": 1, "epoch_steps": ROUNDS, "learning_rate": RATE},
+    # With BART's own seed it would repeat BART's first batches.
+    "control": {"method": "mle", "epochs": 1, "epoch_steps": ROUNDS, "learning_rate": RATE, "seed": 1},
     "orange": GAN | {"config": "orange"},
     "grape": GAN | {"config": "grape"},
 }
 # T5 and BART try these on the validation posts. BART's choice holds for the runs that start from it.
 DIALS = [{"temperature": temperature, "min_length": 50} for temperature in (0.5, 0.6, 0.7, 0.8)]
-DIALS += [
-    {"temperature": 0.5, "min_length": 50, "repetition_penalty": 1.2},
-    {"temperature": 1.0, "min_length": 50, "top_k": 8},
-]
 VALID_STRIDE = 3
 # Written for this benchmark, without a look at the test replies.
 FIXED = (
