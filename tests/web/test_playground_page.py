@@ -17,7 +17,9 @@ def test_the_slider_moves_the_samples_the_figures_and_the_point(visit, playgroun
         seen.append(
             (float(point.get_attribute("cx")), float(own.locator("dd").nth(1).inner_text().split()[0]))
         )
-    assert all(cold > warm for warm, cold in zip(*seen, strict=True))  # Self-BLEU
+    (warm_place, warm_self_bleu), (cold_place, cold_self_bleu) = seen
+    assert cold_place < warm_place
+    assert cold_self_bleu > warm_self_bleu
     page.get_by_role("button", name="Other samples").click()
     expect(own.locator("li .text")).to_have_text(text_run.generate(3, temperature=0.45, seed=1))
 
