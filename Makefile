@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Ray has no build for a later Python yet. Everything else runs on one.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 

@@ -1,34 +1,6 @@
 """Train text generators with a dial between quality and diversity, and measure that balance exactly."""
 
-from qdgan.errors import InputError
+import lazy_loader
 
-# Lazy, so that someone who only scores texts never waits for torch.
-lazy from qdgan.data.aita import prepare_aita
-lazy from qdgan.data.reddit import collect_reddit
-lazy from qdgan.metrics import References, compare, measure, score
-lazy from qdgan.objectives.pi import pi_loss
-lazy from qdgan.report.sweep import sweep
-lazy from qdgan.runs import Run, load
-lazy from qdgan.study.results import study_results
-lazy from qdgan.synthetic import write_oracle
-lazy from qdgan.training import train
-lazy from qdgan.web import rate, serve
-
-__all__ = [
-    "InputError",
-    "References",
-    "Run",
-    "collect_reddit",
-    "compare",
-    "load",
-    "measure",
-    "pi_loss",
-    "prepare_aita",
-    "rate",
-    "score",
-    "serve",
-    "study_results",
-    "sweep",
-    "train",
-    "write_oracle",
-]
+# The names are in `__init__.pyi`. Each loads on first use, so someone who only scores never waits for torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

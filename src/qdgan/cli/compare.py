@@ -2,14 +2,14 @@
 
 import json
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from qdgan.cli.score import interval, print_table, read_inputs, scoring_options
-lazy from qdgan import metrics
-lazy from qdgan.metrics import Comparison
-lazy from qdgan.progress import say
+
+if TYPE_CHECKING:
+    from qdgan.metrics import Comparison
 
 
 @click.command()
@@ -21,6 +21,9 @@ def compare(a: str, b: str, as_json: bool, **options: Any) -> None:
 
     Add --paired where row i of both files answers the same prompt: the intervals are then narrower.
     """
+    from qdgan import metrics
+    from qdgan.progress import say
+
     (first, second), arguments = read_inputs([a, b], **options)
     results = metrics.compare(first, second, **arguments)
     if len(first) != len(second):

@@ -4,8 +4,6 @@ from pathlib import Path
 
 import click
 
-lazy from qdgan.demo import demonstrate
-
 
 @click.command()
 @click.option(
@@ -22,5 +20,7 @@ def demo(out: Path) -> None:
     Example:
       qdgan demo --out my-demo
     """
+    from qdgan.demo import demonstrate
+
     for line in demonstrate(out):
         click.echo(line)

@@ -2,14 +2,15 @@
 
 import json
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import qdgan
 from qdgan.errors import InputError
-lazy from qdgan.data.files import read_texts
-lazy from qdgan.runs import Run
+
+if TYPE_CHECKING:
+    from qdgan.runs import Run
 
 
 @click.command()
@@ -52,6 +53,8 @@ def generate(
       qdgan generate runs/sharp --top-p 0.9 --accept 0.5
       qdgan generate runs/orange --prompt "I ate my flatmate's cake." --verdict YTA
     """
+    from qdgan.data.files import read_texts
+
     if prompts is not None and options["prompt"] is not None:
         raise InputError("Give --prompt or --input, not both.")
     loaded = qdgan.load(run, precision=precision)

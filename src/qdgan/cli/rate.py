@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,7 +10,9 @@ import qdgan
 from qdgan.cli.score import print_table
 from qdgan.cli.serve import listening
 from qdgan.errors import InputError
-lazy from qdgan.study.results import Mean, Results
+
+if TYPE_CHECKING:
+    from qdgan.study.results import Mean, Results
 
 
 @click.command()

@@ -6,15 +6,15 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from qdgan.data.spreadsheets import as_text
 from qdgan.errors import InputError
-lazy from qdgan.data.contents import file_name
-lazy from qdgan.data.files import read_columns, read_texts
-lazy from qdgan.metrics import Estimate, References, Score, check_metrics, measure, needs_pairs
+
+if TYPE_CHECKING:
+    from qdgan.metrics import Estimate, References, Score
 
 
 def _names(ctx: click.Context, option: click.Parameter, given: str | None) -> list[str] | None:
@@ -83,6 +83,8 @@ def score(generated: str, as_json: bool, per_text: Path | None, **options: Any) 
 
     GENERATED has one text a line, or is a CSV, TSV, JSON Lines or Parquet table; - is standard input.
     """
+    from qdgan.metrics import measure
+
     if per_text:
         _check_output(per_text, [generated, options["references"]])
     (texts,), arguments = read_inputs([generated], **options)
@@ -109,6 +111,10 @@ def read_inputs(
     models: dict[str, str],
 ) -> tuple[list[list[str]], dict[str, Any]]:
     """The texts of each file, and the other arguments of the library's call."""
+    from qdgan.data.contents import file_name
+    from qdgan.data.files import read_texts
+    from qdgan.metrics import check_metrics, needs_pairs
+
     check_metrics(metrics or [], models)
     if [*paths, references].count("-") > 1:
         raise InputError("Standard input can be read only once. Give the other texts as a file.")
@@ -139,6 +145,9 @@ def read_inputs(
 
 
 def _read_references(path: str, column: str | None, verdict_column: str | None, paired: bool) -> References:
+    from qdgan.data.files import read_columns, read_texts
+    from qdgan.metrics import References
+
     try:
         if verdict_column is None:
             return References(read_texts(path, column, keep_empty=paired))

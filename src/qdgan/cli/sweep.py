@@ -7,7 +7,6 @@ import click
 
 import qdgan
 from qdgan.cli.score import metrics_option, models_option
-lazy from qdgan.evaluation.frontier import recommend
 
 
 def _list_option(
@@ -47,4 +46,6 @@ def sweep(runs: tuple[str, ...], out: str, **options: Any) -> None:
       qdgan sweep runs/mle runs/sharp --out report
       qdgan sweep runs/mle --out report --curves top-p,beams --top-k 5,50
     """
+    from qdgan.evaluation.frontier import recommend
+
     click.echo(recommend(qdgan.sweep(runs, out, **options)))

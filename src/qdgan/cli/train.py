@@ -8,7 +8,6 @@ from pydantic.fields import FieldInfo
 
 import qdgan
 from qdgan.config import Settings, flag
-lazy from qdgan.objectives import OBJECTIVES
 
 METAVARS: dict[Any, str] = {int: "N", float: "X", bool: "yes|no", int | None: "N"}
 
@@ -34,6 +33,8 @@ class Train(click.Command):
     """A method's own settings are options too. Finding them loads torch, so plain `--help` does not."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        from qdgan.objectives import OBJECTIVES
+
         if not {*args} <= {*ctx.help_option_names}:
             named = [OBJECTIVES[word] for arg in args for word in arg.split("=") if word in OBJECTIVES]
             methods = named if named and {*args} & {*ctx.help_option_names} else OBJECTIVES.values()

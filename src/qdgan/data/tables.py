@@ -5,9 +5,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-lazy import pyarrow  # slow to load, and most files do not need it
-lazy import pyarrow.parquet
-
 from qdgan.data.contents import check_size, plain_line_ends
 from qdgan.errors import InputError, suggest
 
@@ -87,6 +84,9 @@ def _records(text: str, name: str) -> list[Any]:
 
 
 def parquet_columns(data: bytes, columns: Sequence[str] | None, name: str) -> list[list[str]]:
+    import pyarrow  # slow to load, and most files do not need it
+    import pyarrow.parquet
+
     try:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
         header = file.schema_arrow.names

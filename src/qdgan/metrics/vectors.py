@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from functools import cached_property
 from io import BufferedIOBase
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qdgan.errors import InputError
 from qdgan.metrics.arrays import Floats, Ints
-lazy from qdgan.metrics.pretrained import Pretrained
+
+if TYPE_CHECKING:
+    from qdgan.metrics.pretrained import Pretrained
 
 ENDINGS = (".txt", ".vec", ".bin", ".gz")
 FORMATS = "Give a GloVe or word2vec text file, or a binary word2vec file named .bin; either may be gzipped."
@@ -48,6 +51,8 @@ class WordVectors:
 
     @cached_property
     def _model(self) -> Pretrained:
+        from qdgan.metrics.pretrained import Pretrained
+
         return Pretrained(self._source)
 
     def _embed(self, words: list[str]) -> dict[str, Floats]:

@@ -22,7 +22,6 @@ from qdgan.errors import InputError
 from qdgan.models import Generator
 from qdgan.models.discriminators import CNN, Discriminator, Encoder
 from qdgan.objectives.objective import Objective, Rates, Update, dropping, seeded_by_torch
-lazy from qdgan.objectives.facts import Facts  # `transformers` takes seconds to load
 
 SENTIMENT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 POOL = 10_000  # samples drawn at once for the discriminator
@@ -118,6 +117,8 @@ class Adversarial(Objective):
         self.discriminator.usual_length = train.cut(self.longest).mean_length
         self.preparation_updates = settings.discriminator_start
         if settings.discriminator_sentiment or settings.discriminator_verdict:
+            from qdgan.objectives.facts import Facts  # `transformers` takes seconds to load
+
             assert isinstance(train.prompts, Prompts)
             model = settings.sentiment_model if settings.discriminator_sentiment else None
             facts = Facts(train.prompts, model, settings.discriminator_verdict)

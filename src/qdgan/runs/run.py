@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import torch
@@ -23,8 +23,9 @@ from qdgan.progress import say
 from qdgan.runs.folder import FINGERPRINTS, HELD_OUT, ORACLE, WEIGHTS, HeldOut, RunFolder
 from qdgan.runs.requests import Requests, decoding_for
 from qdgan.runs.writer import Writer
-lazy from qdgan.models.sources import save
-lazy from qdgan.runs.verdicts import Predictor, Verdict
+
+if TYPE_CHECKING:
+    from qdgan.runs.verdicts import Predictor, Verdict
 
 
 class Run:
@@ -81,6 +82,8 @@ class Run:
     def predictor(self) -> Predictor | None:
         if not (self.prompting.settings.verdict_column and self.prompting.settings.verdict_first):
             return None
+        from qdgan.runs.verdicts import Predictor
+
         return Predictor.read(self.folder)
 
     def verdicts(self, prompts: Sequence[str]) -> list[Verdict]:
@@ -153,6 +156,8 @@ class Run:
 
     def export(self, out: str | PathLike[str] | None = None) -> Path:
         """Write the generator as a folder that `transformers` loads; by default `export` in the run's."""
+        from qdgan.models.sources import save
+
         out = self.path / "export" if out is None else Path(out)
         if self.generator.shape.source is None:
             raise InputError(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
@@ -13,7 +14,9 @@ from qdgan.data.files import is_table, read_texts
 from qdgan.data.tables import NoSuchColumn
 from qdgan.errors import InputError
 from qdgan.progress import say
-lazy from qdgan.runs import Run
+
+if TYPE_CHECKING:
+    from qdgan.runs import Run
 
 REAL = "real"
 MOST_SYSTEMS, MOST_PAGES = 50, 10_000
@@ -53,6 +56,8 @@ def names_of(sources: Sequence[Path]) -> list[str]:
 
 def design(sources: Sequence[Path], options: Options) -> Design:
     """Each source is a run's folder, or a file of another system's outputs."""
+    from qdgan.runs import Run
+
     names = names_of(sources)
     if not 1 <= len(set(names)) == len(sources) <= MOST_SYSTEMS:
         raise InputError(f"Name 1 to {MOST_SYSTEMS} runs or files of outputs, each with a name of its own.")

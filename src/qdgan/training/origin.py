@@ -13,7 +13,6 @@ from qdgan.models import Generator, Shape
 from qdgan.runs import Run
 from qdgan.runs.folder import RunFolder
 from qdgan.training.options import inherit
-lazy from qdgan.models.sources import fetch  # `transformers` takes seconds to load
 
 FROM_INIT = ("model", "hidden", "layers", "tokenizer", "vocabulary")
 
@@ -43,6 +42,8 @@ def origin_of(settings: Settings) -> tuple[Settings, Origin | None]:
         init = Run(settings.init, "cpu")
         settings, origin = _starting_from(init, settings), Origin.of(init)
     elif settings.pretrained:
+        from qdgan.models.sources import fetch  # `transformers` takes seconds to load
+
         generator, tokenizer = fetch(settings.model, settings.device)
         shape = generator.shape
         sizes = {

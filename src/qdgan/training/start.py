@@ -32,7 +32,6 @@ from qdgan.training.loop import Trainer
 from qdgan.training.options import MANNER, WINDOW, gather, inherit, recipe, settings_from
 from qdgan.training.origin import Origin, origin_of
 from qdgan.training.prepare import Job, prepare
-lazy from qdgan.runs.verdicts import Predictor  # scikit-learn takes a second to load
 
 
 def train(
@@ -159,6 +158,8 @@ def _set_up(folder: RunFolder, description: Description, job: Job, origin: Origi
 
 
 def _predict_verdicts(job: Job, folder: RunFolder, init: RunFolder | None) -> None:
+    from qdgan.runs.verdicts import Predictor  # scikit-learn takes a second to load
+
     if init is not None and init.has(VERDICTS):  # the same rows would only give the same classifier again
         theirs = init.read_description()
         if (theirs.data_digest, theirs.settings["question"]) == (job.corpus.digest(), job.settings.question):

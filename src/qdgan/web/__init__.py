@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qdgan.errors import InputError
 from qdgan.progress import say
-lazy from qdgan.runs import Runs
-lazy from qdgan.study.store import Study
-lazy from qdgan.web.playground import playground_app
-lazy from qdgan.web.rating import rating_app
-lazy from qdgan.web.server import Listener
+
+if TYPE_CHECKING:
+    from qdgan.runs import Runs
 
 LOOPBACK = "127.0.0.1"
 
@@ -19,6 +17,9 @@ LOOPBACK = "127.0.0.1"
 def serve(runs: Runs, *, host: str = LOOPBACK, port: int = 8000, allow_hosts: Sequence[str] = ()) -> None:
     """Serve the playground and its JSON interface for these runs, until Ctrl-C."""
     _check_extra()
+    from qdgan.web.playground import playground_app
+    from qdgan.web.server import Listener
+
     with Listener(host, port, allow_hosts) as listener:
         listener.serve(playground_app(runs))
 
@@ -37,6 +38,10 @@ def rate(
     `options` are the command's, such as `n`, `input`, `references` and `question`.
     """
     _check_extra()
+    from qdgan.study.store import Study
+    from qdgan.web.rating import rating_app
+    from qdgan.web.server import Listener
+
     with Listener(host, port, allow_hosts) as listener:
         opened = Study(study)
         opened.set_up([sources] if isinstance(sources, str | PathLike) else sources, options)

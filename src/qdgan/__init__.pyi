@@ -1,0 +1,16 @@
+from .data.aita import prepare_aita as prepare_aita
+from .data.reddit import collect_reddit as collect_reddit
+from .errors import InputError as InputError
+from .metrics import References as References
+from .metrics import compare as compare
+from .metrics import measure as measure
+from .metrics import score as score
+from .objectives.pi import pi_loss as pi_loss
+from .report.sweep import sweep as sweep
+from .runs import Run as Run
+from .runs import load as load
+from .study.results import study_results as study_results
+from .synthetic import write_oracle as write_oracle
+from .training import train as train
+from .web import rate as rate
+from .web import serve as serve
