@@ -9,6 +9,7 @@ from typing import NoReturn
 from tqdm import tqdm
 
 _hushed = ContextVar("hushed", default=False)
+_no_bars = ContextVar("no_bars", default=False)
 
 
 def say(message: str) -> None:
@@ -17,17 +18,19 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def hushed() -> Iterator[None]:
-    """No messages inside this block. Progress bars still show."""
-    before = _hushed.set(True)
+def hushed(bars: bool = False) -> Iterator[None]:
+    """No messages inside this block, and with `bars`, no progress bars either."""
+    before, bars_before = _hushed.set(True), _no_bars.set(bars or _no_bars.get())
     try:
         yield
     finally:
         _hushed.reset(before)
+        _no_bars.reset(bars_before)
 
 
 def progress(total: int, description: str, unit: str, done: int = 0) -> tqdm[NoReturn]:
     """A bar with the time left. It shows only on a terminal, and only for work that takes a while."""
+    off = _no_bars.get() or None
     return tqdm(
-        total=total, initial=done, desc=description, unit=f" {unit}", disable=None, leave=False, delay=0.5
+        total=total, initial=done, desc=description, unit=f" {unit}", disable=off, leave=False, delay=0.5
     )

@@ -8,7 +8,7 @@ from torch import Tensor
 from qdgan.data.batching import Batch
 from qdgan.data.tokens import Tokens
 from qdgan.models import Generator
-from qdgan.objectives.objective import Objective, Update
+from qdgan.objectives.objective import Objective, Update, whole
 
 
 def nll(log_probs: Tensor, batch: Batch) -> Tensor:
@@ -18,7 +18,8 @@ def nll(log_probs: Tensor, batch: Batch) -> Tensor:
 def likelihood_update(
     generator: Generator, batch: Batch, train: Tokens, loss: Callable[[Tensor, Batch], Tensor] = nll
 ) -> Update:
-    log_probs, tokens = generator.log_probs(batch), batch.mask.sum()
+    log_probs, batch = whole(generator.log_probs(batch), batch)
+    tokens = batch.mask.sum()
     # A batch holds texts of like length, so it counts by its tokens, or short texts would count more.
     weighted = loss(log_probs, batch) * (tokens / (len(log_probs) * train.mean_length))
     return Update(generator, weighted, {"train-nll": (-log_probs.detach().sum(), tokens)})

@@ -7,12 +7,14 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from qdgan.config import Settings
 from qdgan.data.batching import Batch, shuffled_batches
 from qdgan.data.tokens import Indices, Tokens
 from qdgan.models import Generator, Shape
+from qdgan.processes import shards
 
 
 class Update(NamedTuple):
@@ -65,13 +67,32 @@ class Objective(nn.Module, ABC):
 
     @abstractmethod
     def updates(self, batch: Batch) -> Iterator[Update]:
-        """Learn from a batch of real texts. The loop takes each step before it asks for the next."""
+        """Learn from a batch of real texts. The loop takes each step before it asks for the next.
+
+        With several processes each gets a shard, and the gradients are averaged by the shards' texts. That is
+        exact for a mean over texts. A loss that compares texts, or divides by their tokens, needs `whole`.
+        """
 
     def judge(self, batches: Iterable[Batch]) -> dict[str, float]:
         """Figures on the validation texts. The epoch with the lowest `valid-loss` is kept, else the last."""
         sums = [torch.stack([-self.generator.log_probs(b).sum(), b.mask.sum()]) for b in batches]
         nll, count = torch.stack(sums).cpu().double().sum(0).tolist()
         return {"valid-nll": nll / count}
+
+
+def whole(values: Tensor, batch: Batch) -> tuple[Tensor, Batch]:
+    """Values [texts, steps] and their texts for the whole batch, where each process has a shard of it."""
+    if len(parts := shards(values)) == 1:
+        return values, batch
+    steps = max(part.size(1) for part in parts)
+    values = torch.cat([F.pad(part, (0, steps - part.size(1))) for part in parts])
+    return values, Batch.join(_shards(batch))
+
+
+def _shards(batch: Batch) -> list[Batch]:
+    tokens, masks = shards(batch.tokens), shards(batch.mask)
+    prompts = [None] * len(tokens) if batch.prompts is None else _shards(batch.prompts)
+    return [Batch(*shard) for shard in zip(tokens, masks, prompts, strict=True)]
 
 
 @contextmanager
