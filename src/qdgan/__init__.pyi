@@ -1,4 +1,6 @@
 from .data.aita import prepare_aita as prepare_aita
+from .data.coco import prepare_coco as prepare_coco
+from .data.news import prepare_news as prepare_news
 from .data.reddit import collect_reddit as collect_reddit
 from .errors import InputError as InputError
 from .metrics import References as References

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -70,13 +70,17 @@ def _scratch(target: Path) -> Iterator[Path]:
 
 def _settle(partial: Path, target: Path) -> None:
     whole_folder = partial.is_dir()
+    # safetensors leaves its files to their owner alone, so each gets the rights of one made here.
+    with tempfile.TemporaryDirectory(dir=partial.parent) as place:
+        (plain := Path(place, "plain")).touch()
+        mode = (target if target.is_file() else plain).stat().st_mode
     for file in filter(Path.is_file, partial.rglob("*") if whole_folder else [partial]):
         with file.open("r+b") as opened:
             os.fsync(opened.fileno())
+        with suppress(PermissionError):  # some disks have no rights
+            file.chmod(mode)
     if whole_folder and target.is_dir():
         for file in sorted(partial.iterdir()):
             file.replace(target / file.name)
     else:
-        if target.is_file():
-            shutil.copymode(target, partial)
         partial.replace(target)

@@ -1,5 +1,6 @@
 """`qdgan data`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -32,6 +33,50 @@ def oracle(**options: Any) -> None:
 @data.group()
 def prepare() -> None:
     """Clean and split a known corpus."""
+
+
+def _corpus_options(command: Callable[..., None]) -> Callable[..., None]:
+    for add in (
+        click.option(
+            "--min-count",
+            type=int,
+            metavar="N",
+            help="A word with fewer uses is rare.  [default: the paper's; less for a smaller source]",
+        ),
+        click.option("--seed", default=0, show_default=True, help="Decides which texts are in which part."),
+        click.option("--out", required=True, metavar="DIR", help="The folder to write."),
+        click.argument("source", nargs=-1, required=True),
+    ):
+        command = add(command)
+    return command
+
+
+@prepare.command()
+@_corpus_options
+def coco(**options: Any) -> None:
+    """Prepare COCO's image captions, as the π paper does.
+
+    SOURCE is captions_train2014.json, several such files, or the annotations folder.
+
+    \b
+    Example:
+      qdgan data prepare coco annotations/captions_train2014.json --out data/coco
+    """
+    click.echo(qdgan.prepare_coco(**options))
+
+
+@prepare.command()
+@_corpus_options
+def news(**options: Any) -> None:
+    """Prepare the sentences of WMT News, as the π paper does.
+
+    SOURCE is one or more files with an English sentence on each line.
+
+    \b
+    Example:
+      qdgan data prepare news news.en.gz --out data/news
+    """
+    click.echo(qdgan.prepare_news(**options))
 
 
 @prepare.command()
