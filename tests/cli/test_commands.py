@@ -34,7 +34,7 @@ def test_from_a_table_to_a_report(texts, tmp_path):
 
 
 def test_line_i_continues_row_i(text_run, tmp_path):
-    (tmp_path / "prompts.txt").write_text("The sailor\n\nMara\n")
+    (tmp_path / "prompts.txt").write_text("The sailor\n\nMara\n\n\n")
     first, second, third = invoke(
         "generate", text_run.path, "--input", tmp_path / "prompts.txt"
     ).stdout.splitlines()

@@ -76,6 +76,14 @@ def test_an_empty_line_of_a_paired_file_keeps_its_place(flag):
     assert json.loads(printed)["rouge-1"]["value"] == 2 / 3
 
 
+@pytest.mark.parametrize("lines", [[*TEXTS, "", " "], ["", TEXTS[0], "", TEXTS[1], "", TEXTS[2]]])
+def test_blank_lines_that_cannot_be_missing_texts_are_skipped(lines):
+    write("texts.txt", lines)
+    write("references.txt", [*REFERENCES, ""])
+    printed = run("score texts.txt --references references.txt --paired --json").stdout
+    assert json.loads(printed) == as_json(qdgan.score(TEXTS, REFERENCES, paired=True))
+
+
 def test_verdicts_come_from_their_column():
     write("posts.csv", ["reply,label", "x,NTA", "y,yta", "z,ESH"])
     line = "score texts.txt --references posts.csv --reference-column reply --verdict-column label --json"

@@ -99,7 +99,7 @@ def test_prepared_references_learn_new_words(glove):
         ("v.txt", b"x 1 2\na 0 0\n", "a vector for no word"),
         ("v.bin", b"2 4\na \0\0", "ends at word 1 of 2"),
         ("v.bin", b"a 1 2\n", "line 1"),
-        ("v.txt.gz", gzip.compress(b"a 1 2\n" * 100, mtime=0)[:-12], "cannot be read"),
+        ("v.txt.gz", gzip.compress(b"a 1 2\n" * 100, mtime=0)[:-12], "damaged gzip"),
         ("missing.txt", None, "does not exist"),
     ],
 )

@@ -1,6 +1,7 @@
 """Every rating here is simulated."""
 
 import csv
+import io
 import json
 import sqlite3
 from collections import Counter
@@ -65,7 +66,7 @@ def test_rows_stay_aligned_and_line_breaks_give_nothing_away(made):
         ("p1", "a1", "r 1"),
         ("p3", "", "r3"),
     ]
-    with pytest.raises(qdgan.InputError, match="4 prompts, and 1 texts of 'b'"):
+    with pytest.raises(qdgan.InputError, match="csv has 4 and 'b' has 1"):
         made("b.txt", input="posts.csv", files={"b.txt": "b1\n"}, folder="other")
     with pytest.raises(qdgan.InputError, match="same column"):
         made("b.txt", input="replies.csv", files={"replies.csv": "reply\nr1\n"}, folder="other")
@@ -82,6 +83,12 @@ def test_outputs_that_do_not_answer_the_prompts_are_refused(made, theirs, said):
     files = {"posts.csv": "prompt,reply\np1,r1\np2,r2\n", "theirs.csv": theirs}
     with pytest.raises(qdgan.InputError, match=said):
         made("theirs.csv", input="posts.csv", files=files)
+
+
+def test_prompts_and_replies_come_from_one_reading_of_a_pipe(made, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"Prompt\tReply\np1\tr1\n")))
+    design = made("a.txt.gz", input="-", files={"a.txt.gz": "a1\n\n\n"}).design
+    assert (design.prompts, design.texts) == (["p1"], {"a": ["a1"], "real": ["r1"]})
 
 
 def test_a_continuation_does_not_stand_out_by_its_prompt(made, text_run):

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from qdgan.cli.score import interval, print_table, read_inputs, scoring_options
+from qdgan.cli.scoring import read_inputs, scoring_options
+from qdgan.cli.tables import interval, print_table
 
 if TYPE_CHECKING:
     from qdgan.metrics import Comparison
@@ -20,6 +21,10 @@ def compare(a: str, b: str, as_json: bool, **options: Any) -> None:
     """Score two sets of texts, and give B less A with its interval.
 
     Add --paired where row i of both files answers the same prompt: the intervals are then narrower.
+
+    \b
+    Example:
+      qdgan compare a.txt b.txt --references captions.txt
     """
     from qdgan import metrics
     from qdgan.progress import say
@@ -46,6 +51,6 @@ def _row(name: str, result: Comparison) -> list[str]:
         f"{result.a.value:.4f}",
         f"{result.b.value:.4f}",
         f"{gap.value:+.4f}",
-        interval(gap),
+        interval(gap.low, gap.high),
         higher,
     ]

@@ -53,15 +53,11 @@ def generate(
       qdgan generate runs/sharp --top-p 0.9 --accept 0.5
       qdgan generate runs/orange --prompt "I ate my flatmate's cake." --verdict YTA
     """
-    from qdgan.data.files import read_texts
-
     if prompts is not None and options["prompt"] is not None:
         raise InputError("Give --prompt or --input, not both.")
     loaded = qdgan.load(run, precision=precision)
     if prompts is not None:
-        options["prompt"] = read_texts(
-            prompts, column, keep_empty=True, usual=loaded.prompting.settings.prompt_column
-        )
+        options["prompt"] = _read_prompts(prompts, column, loaded.prompting.settings.prompt_column)
     chunks = loaded.stream(**options)
     extras = cycle(_verdicts(loaded, options["prompt"]) if as_json else [{}])
     for texts in chunks:
@@ -70,6 +66,15 @@ def generate(
         else:
             lines = [" ".join(filter(None, text.splitlines())) for text in texts]
         click.echo("\n".join(lines), color=True)  # or else it would strip what looks like a colour code
+
+
+def _read_prompts(path: str, column: str | None, usual: str | None) -> list[str]:
+    from qdgan.data.columns import Column
+    from qdgan.data.files import is_table, read_texts
+    from qdgan.data.pairing import line_up
+
+    prompts = read_texts(path, Column(column, usual, "--prompt-column"), keep_empty=True)
+    return prompts if is_table(path) else line_up([(path, prompts)])[0]  # without blank lines at the end
 
 
 def _verdicts(run: Run, prompt: str | list[str]) -> list[dict[str, Any]]:

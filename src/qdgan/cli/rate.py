@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import qdgan
-from qdgan.cli.score import print_table
 from qdgan.cli.serve import listening
+from qdgan.cli.tables import interval, print_table
 from qdgan.errors import InputError
 
 if TYPE_CHECKING:
@@ -68,7 +68,6 @@ def _print(found: Results) -> None:
 
 def _row(mean: Mean) -> list[str]:
     name = mean.system if mean.minus is None else f"{mean.system} - {mean.minus}"
-    interval = "" if mean.low is None else f"{mean.low:.2f} to {mean.high:.2f}"
     counts = {"rating": mean.ratings, "rater": mean.raters, "page": mean.pages}
     source = ", ".join(f"{count:,} {word}{'s' * (count != 1)}" for word, count in counts.items())
-    return [name, f"{mean.value:.2f}", interval, source]
+    return [name, f"{mean.value:.2f}", interval(mean.low, mean.high, 2), source]

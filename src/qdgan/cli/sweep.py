@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import qdgan
-from qdgan.cli.score import metrics_option, models_option
+from qdgan.cli.scoring import metrics_option, models_option
 
 
 def _list_option(

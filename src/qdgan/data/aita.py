@@ -12,12 +12,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from qdgan.data.columns import NoSuchColumn
 from qdgan.data.corpus import FEWEST_TEXTS, RECIPE_FILE
 from qdgan.data.files import read_columns
 from qdgan.data.fingerprints import fingerprints
+from qdgan.data.labels import plain_label
 from qdgan.data.prompts import with_question
 from qdgan.data.spreadsheets import from_text
-from qdgan.data.tables import NoSuchColumn
 from qdgan.errors import InputError
 
 QUESTION = "Am I the asshole?"
@@ -138,8 +139,8 @@ def prepare_aita(source: File, out: File, *, valid: File | None = None, test: Fi
 
 def verdict_of(label: str) -> str | None:
     """From its abbreviation, or from the post's flair."""
-    label = unicodedata.normalize("NFKC", label).strip(" .!")
-    return label.upper() if label.upper() in VERDICTS else FLAIRS.get(label.lower())
+    label = plain_label(label)
+    return label.upper() if label.upper() in VERDICTS else FLAIRS.get(label)
 
 
 def _read_held_out(file: File) -> list[Post]:

@@ -5,6 +5,8 @@ import io
 import re
 import sys
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import chardet
@@ -13,6 +15,7 @@ from qdgan.errors import InputError
 from qdgan.progress import say
 
 MAX_BYTES = 1_000_000_000
+HEAD_BYTES = 200_000
 GZIP_MAGIC = b"\x1f\x8b"
 # A chat assistant wraps a file's content in a code fence, which gets saved with it.
 FENCED = re.compile(r"```\w*\n(.*\n)```\s*", re.DOTALL)
@@ -38,36 +41,46 @@ def check_size(size: int, name: str) -> None:
         )
 
 
-def read_bytes(path: str | Path) -> bytes:
-    """The content of a file or, for "-", of standard input. Gzip is unpacked whatever the file's name."""
+@contextmanager
+def opened(path: str | Path) -> Iterator[io.BufferedIOBase]:
+    """A file or, for "-", standard input, as a stream of bytes. Gzip is unpacked whatever the file's name."""
     name = file_name(path)
+    if Path(path).is_dir():
+        raise InputError(f"{name} is a folder. Give one of the files in it.")
     try:
-        if str(path) == "-":
-            data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        elif Path(path).is_dir():
-            raise InputError(f"{name} is a folder. Give one of the files in it.")
-        else:
-            check_size(Path(path).stat().st_size, name)
-            with Path(path).open("rb") as file:
-                data = file.read(MAX_BYTES + 1)  # a pipe has no size to check beforehand
-        if data.startswith(GZIP_MAGIC):
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+        with _standard_input() if str(path) == "-" else Path(path).open("rb") as file:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
     except FileNotFoundError:
         raise InputError(f"{name} does not exist. Check the path.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{name} is a damaged gzip file ({error}). Copy or pack it again.") from None
     except OSError as error:
         raise InputError(f"{name} cannot be read: {error.strerror}. Check the path and its rights.") from None
-    check_size(len(data), name)
+
+
+def _standard_input() -> io.BufferedReader[io.BytesIO]:
+    return io.BufferedReader(io.BytesIO(sys.stdin.buffer.read(MAX_BYTES + 1)))
+
+
+def read_bytes(path: str | Path) -> bytes:
+    with opened(path) as file:
+        if str(path) != "-":
+            check_size(Path(path).stat().st_size, file_name(path))
+        data = file.read(MAX_BYTES + 1)  # a pipe or a gzip stream has no size to check beforehand
+    check_size(len(data), file_name(path))
     return data
+
+
+def _encoding(data: bytes) -> str | None:
+    """None for binary data."""
+    # By default chardet looks at the start alone, and would take late accents for ASCII.
+    guess = chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=UNICODE + LEGACY, compat_names=False)
+    return "utf-8" if guess["encoding"] == "ascii" else guess["encoding"]
 
 
 def to_text(data: bytes, name: str) -> str:
     """The text in these bytes, without byte-order marks, every line ending in a plain line feed."""
-    # By default chardet looks at the start alone, and would take late accents for ASCII.
-    guess = chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=UNICODE + LEGACY, compat_names=False)
-    encoding = guess["encoding"]
-    if encoding is None:
+    if (encoding := _encoding(data)) is None:
         raise InputError(
             f"{name} is not a text file: it holds binary data or control characters. "
             "Give one text a line, or a CSV, TSV, JSON Lines or Parquet table."
@@ -96,6 +109,14 @@ def to_text(data: bytes, name: str) -> str:
         )
     text = text.replace("\ufeff", "")  # files joined end to end carry a mark at each seam
     return fenced[1] if (fenced := FENCED.fullmatch(text)) else text
+
+
+def lines_of(file: io.BufferedIOBase) -> Iterator[str]:
+    """For a file that may not fit in memory. Its start decides the encoding, and bad bytes are replaced."""
+    encoding = _encoding(file.read(HEAD_BYTES)) or "utf-8"
+    file.seek(0)
+    with io.TextIOWrapper(file, encoding, "replace") as lines:  # type: ignore[type-var]
+        yield from lines
 
 
 def plain_line_ends(text: str) -> str:

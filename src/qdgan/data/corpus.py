@@ -1,6 +1,5 @@
 """A user's texts, divided into training, validation and test texts."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -9,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from qdgan.data.columns import Column, plain
 from qdgan.data.files import find_splits, read_columns, read_texts
 from qdgan.data.fingerprints import fingerprints
-from qdgan.data.tables import plain
+from qdgan.data.labels import respelt
 from qdgan.data.tokens import Indices
 from qdgan.errors import InputError
 from qdgan.progress import say
@@ -24,6 +24,7 @@ FEWEST_TEXTS = 20
 MOST_HELD_OUT = 5000
 HELD_OUT_SHARE = 0.1
 PARTS = ("train", "valid", "test")
+UNNAMED = Column(option="--text-column, or for replies --prompt-column and --reply-column")
 
 Parts = dict[str, list[str]]
 Columns = list[list[str]]
@@ -82,19 +83,13 @@ def read_corpus(data: Source, columns: Sequence[str] = (), valid: str | None = N
         parts |= {part: [[column[i] for i in own] for column in whole] for part, own in rows.items()}
     texts, *others = ({part: parts[part][i] for part in PARTS} for i in range(len(whole)))
     prompts, verdicts = (*others, {}, {})[:2]
-    # Labels that differ only in case are one, spelt in the commonest way.
-    spellings = {
-        label.casefold(): label for label, _ in Counter(verdicts.get("train", [])).most_common()[::-1]
-    }
-    verdicts = {
-        part: [spellings.get(label.casefold(), label) for label in own] for part, own in verdicts.items()
-    }
+    verdicts = {part: respelt(own, verdicts["train"]) for part, own in verdicts.items()}
     return Corpus(name, texts["train"], texts["valid"], texts["test"], prompts, verdicts, oracle)
 
 
 def _read(path: str | Path, columns: Sequence[str]) -> Columns:
     if len(columns) < 2:
-        return [read_texts(path, *columns)]
+        return [read_texts(path, columns[0] if columns else UNNAMED)]
     if len(set(map(plain, columns))) < len(columns):
         raise InputError("The prompts, replies and verdicts need a column each. Name different ones.")
     table = read_columns(path, columns)

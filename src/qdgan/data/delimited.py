@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from qdgan.data.columns import DEFAULT_COLUMN, Column, plain, positions, required
 from qdgan.data.contents import MAX_BYTES
-from qdgan.data.tables import DEFAULT_COLUMN, plain, positions
 from qdgan.errors import InputError
 from qdgan.progress import say
 
@@ -44,10 +44,14 @@ class Row:
         return all(map(NAME_LIKE.fullmatch, self.cells))
 
 
-def delimited_columns(text: str, columns: Sequence[str] | None, name: str) -> list[list[str]]:
+def delimited_columns(text: str, columns: Sequence[Column], name: str) -> dict[Column, list[str]]:
     text = EXCEL_HINT.sub("", text)
     samples = {delimiter: _sample(text, delimiter) for delimiter in DELIMITERS}
-    layout = _header_naming(columns or [DEFAULT_COLUMN], samples) or _header_by_shape(samples)
+    layout = (
+        _header_naming([c.name or c.usual or DEFAULT_COLUMN for c in required(columns)], samples)
+        or _header_naming([c.name or DEFAULT_COLUMN for c in required(columns)], samples)
+        or _header_by_shape(samples)
+    )
     if layout is None:
         return _unnamed_column(text, columns, name)
 
@@ -57,7 +61,7 @@ def delimited_columns(text: str, columns: Sequence[str] | None, name: str) -> li
         say(f"{name}: the header is on line {header.first_line}; skipped what is above it.")
     body = "".join(text.split("\n", header.last_line)[header.last_line :])
     if header.width == 1:
-        return [_lone_cells(body) for _ in chosen]
+        return dict.fromkeys(chosen, _lone_cells(body))
     try:
         return _columns(body, delimiter, header, chosen, name, quoted=True)
     except InputError:
@@ -115,25 +119,25 @@ def _header_by_shape(samples: dict[str, list[Row]]) -> tuple[str, Row] | None:
     return None
 
 
-def _unnamed_column(text: str, columns: Sequence[str] | None, name: str) -> list[list[str]]:
+def _unnamed_column(text: str, columns: Sequence[Column], name: str) -> dict[Column, list[str]]:
     """A single column, whose first row may be its name or a text. Either reading is announced."""
     cells = _lone_cells(text)
     first = next((i for i, cell in enumerate(cells) if cell and not cell.startswith("# ")), None)
     if first is None:
-        return [[]]
+        return {}
     match cells[first : first + 4]:
         case [title, "", header, below] if " " in title and NAME_LIKE.fullmatch(header) and below:
             first += 2
-    if columns:
-        return [cells[first + 1 :] for _ in positions([cells[first]], columns, name)]
-    if NAME_LIKE.fullmatch(cells[first]):
+    if not any(column.name for column in required(columns)):
+        wanted = required(columns)[0]
+        if not NAME_LIKE.fullmatch(cells[first]):
+            say(f"{name}: found no header, so every row is a text. If it has one, give {wanted.option}.")
+            return {wanted: cells}
         say(
             f"{name}: took {cells[first]!r} as the column's name, and the rows below it as the texts. "
             "If it is a text, add a first row that reads: text"
         )
-        return [cells[first + 1 :]]
-    say(f"{name}: found no header, so every row is a text. If there is one, give it as --text-column.")
-    return [cells]
+    return dict.fromkeys(positions([cells[first]], columns, name), cells[first + 1 :])
 
 
 def _lone_cells(text: str) -> list[str]:
@@ -143,8 +147,8 @@ def _lone_cells(text: str) -> list[str]:
 
 
 def _columns(
-    body: str, delimiter: str, header: Row, chosen: list[int], name: str, quoted: bool
-) -> list[list[str]]:
+    body: str, delimiter: str, header: Row, chosen: dict[Column, int], name: str, quoted: bool
+) -> dict[Column, list[str]]:
     reader = csv.reader(
         _lines(body),
         delimiter=delimiter,
@@ -153,8 +157,8 @@ def _columns(
         strict=True,
     )
     width = len(header.cells)
-    columns: list[list[str]] = [[] for _ in chosen]
-    pairs = list(zip(chosen, columns, strict=True))
+    columns: dict[Column, list[str]] = {column: [] for column in chosen}
+    pairs = list(zip(chosen.values(), columns.values(), strict=True))
     short = []
     line = header.last_line + 1  # where the row being read starts
     try:

@@ -1,14 +1,13 @@
 """Texts from the files that people have: one text a line, or a column of a table."""
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
+from qdgan.data.columns import DEFAULT_COLUMN, Column, plain, required
 from qdgan.data.contents import file_name, read_bytes, to_text
 from qdgan.data.delimited import delimited_columns
-from qdgan.data.tables import NoSuchColumn, json_columns, parquet_columns
+from qdgan.data.tables import json_columns, parquet_columns
 from qdgan.errors import InputError
 from qdgan.progress import say
 
@@ -21,18 +20,17 @@ SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(("valid", "val", "va
 
 # How a table starts, for standard input and other files whose name does not tell.
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
-HEADER_START = re.compile(r'(?=.*[,;\t])([\w"-]*[,;\t])*"?text"?([,;\t][\w"-]*)*\n', re.IGNORECASE)
+HEADER_START = re.compile(r'(?=.*[,;\t])(([\w"-]+( [\w"-]+)*)?[,;\t\n])+?(?<=\n)')
 
 
 def read_texts(
-    path: str | Path, column: str | None = None, *, keep_empty: bool = False, usual: str | None = None
+    path: str | Path, column: str | Column | None = None, *, keep_empty: bool = False
 ) -> list[str]:
     """The lines of a text file, or a table's column: by default its only one, or the one named `text`.
 
-    A column named `usual` comes before both. "-" is standard input. Empty texts are skipped and counted,
-    unless they must keep their place.
+    "-" is standard input. Empty texts are skipped and counted, unless they must keep their place.
     """
-    (texts,) = _read(path, None if column is None else [column], usual)
+    (texts,) = read_columns(path, [column or Column()])
     if keep_empty:
         return texts
     kept = list(filter(None, texts))
@@ -43,9 +41,13 @@ def read_texts(
     return kept
 
 
-def read_columns(path: str | Path, columns: Sequence[str]) -> list[list[str]]:
+def read_columns(path: str | Path, columns: Sequence[str | Column]) -> list[list[str]]:
     """A list for each of these columns of a table. They are aligned, so empty cells stay, as ""."""
-    return _read(path, columns)
+    wanted = [Column(column) if isinstance(column, str) else column for column in columns]
+    table = _read(path, wanted)
+    if not any(table.values()):
+        raise _empty(path)
+    return [table.get(column, []) for column in wanted]
 
 
 def decode(path: str | Path) -> str:
@@ -89,36 +91,28 @@ def _empty(path: str | Path) -> InputError:
     return InputError(f"{file_name(path)} holds no texts. Give one text a line, or a table with one a row.")
 
 
-def _preferring(
-    usual: str | None, columns: Sequence[str] | None, read: Callable[[Sequence[str] | None], list[list[str]]]
-) -> list[list[str]]:
-    if usual is not None and columns is None:
-        with suppress(NoSuchColumn):
-            return read([usual])
-    return read(columns)
-
-
-def _read(path: str | Path, columns: Sequence[str] | None, usual: str | None = None) -> list[list[str]]:
+def _read(path: str | Path, columns: list[Column]) -> dict[Column, list[str]]:
     name, ending = file_name(path), _unpacked(path).suffix
     data = read_bytes(path)
     if ending in SPREADSHEETS:
         raise InputError(f'{name} is a spreadsheet. Save the sheet as "CSV UTF-8" and give that file.')
     if not data:
-        raise _empty(path)
+        return {}
     if ending in PARQUET or data[:4] == data[-4:] == b"PAR1":
-        table = _preferring(usual, columns, partial(parquet_columns, data, name=name))
-    else:
-        text = to_text(data, name)
-        del data  # a large file would be in memory three times
-        if ending in JSON or (
-            ending not in DELIMITED and JSON_START.match(text) and (columns or ending != ".txt")
-        ):
-            table = _preferring(usual, columns, partial(json_columns, text, name=name))
-        elif ending in DELIMITED or columns or HEADER_START.match(text[:1000]):
-            table = _preferring(usual, columns, partial(delimited_columns, text, name=name))
-        else:
-            # Not splitlines(), which also cuts a text at Unicode separators and form feeds.
-            table = [list(map(str.strip, text.removesuffix("\n").split("\n")))]
-    if not table[0]:
-        raise _empty(path)
-    return table
+        return parquet_columns(data, columns, name)
+    text = to_text(data, name)
+    del data  # a large file would be in memory three times
+    named = any(column.name for column in required(columns))
+    if ending in JSON or (ending not in DELIMITED and JSON_START.match(text) and (named or ending != ".txt")):
+        return json_columns(text, columns, name)
+    first = required(columns)[0]
+    if ending in DELIMITED or named or _opens_with_header(text, first):
+        return delimited_columns(text, columns, name)
+    # Not splitlines(), which also cuts a text at Unicode separators and form feeds.
+    return {first: list(map(str.strip, text.removesuffix("\n").split("\n")))}
+
+
+def _opens_with_header(text: str, column: Column) -> bool:
+    header = HEADER_START.match(text[:1000].lstrip("\n"))
+    titles = re.split(r'[,;\t"]', header[0]) if header else []
+    return not {DEFAULT_COLUMN, plain(column.usual or DEFAULT_COLUMN)}.isdisjoint(map(plain, titles))

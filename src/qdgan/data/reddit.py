@@ -1,6 +1,5 @@
 """Collect posts of r/AmITheAsshole, their verdicts and their top comments, with PRAW."""
 
-import csv
 import io
 import json
 import os
@@ -16,8 +15,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from qdgan.data.aita import DELETED, MODERATOR, REMOVED, Post, verdict_of
+from qdgan.data.columns import Column
 from qdgan.data.files import read_texts
-from qdgan.data.spreadsheets import as_text
+from qdgan.data.spreadsheets import write_table
 from qdgan.errors import InputError, suggest
 from qdgan.progress import progress, say
 
@@ -92,7 +92,9 @@ def _connect() -> Any:
 
 def _read_ids(file: str | PathLike[str]) -> list[str]:
     ids = []
-    for number, text in enumerate(read_texts(Path(file), usual="id"), 1):
+    for number, text in enumerate(
+        read_texts(Path(file), Column(usual="id", option="a header that reads id")), 1
+    ):
         if not (found := POST_ID.fullmatch(text)):
             raise InputError(
                 f"{file}, entry {number}: {text!r:.60} is no post's id or link. Give one a line."
@@ -193,13 +195,7 @@ def _write(out: Path, entries: list[dict[str, str]]) -> None:
     posts = [entry for entry in entries if "skipped" not in entry]
     if not entries:
         return
-    temporary = out.with_name(f".{out.name}.partial")
-    with temporary.open("w", encoding="utf-8", newline="") as file:
-        if out.suffix.lower() in (".jsonl", ".ndjson", ".json"):
-            file.writelines(json.dumps(post) + "\n" for post in posts)
-        else:
-            csv.writer(file).writerows([Post._fields, *(map(as_text, post.values()) for post in posts)])
-    temporary.replace(out)
+    write_table(out, Post._fields, (list(post.values()) for post in posts))
     skipped = Counter(entry["skipped"] for entry in entries if "skipped" in entry)
     say(
         f"{out} holds {len(posts):,} posts."

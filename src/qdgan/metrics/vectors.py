@@ -1,8 +1,6 @@
 """Word vectors, from a GloVe or word2vec file or from a pretrained model's input embeddings."""
 
-import gzip
 import re
-import zlib
 from collections.abc import Iterator
 from functools import cached_property
 from io import BufferedIOBase
@@ -11,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from qdgan.data.contents import lines_of, opened
 from qdgan.errors import InputError
 from qdgan.metrics.arrays import Floats, Ints
 
@@ -26,7 +25,7 @@ class WordVectors:
 
     def __init__(self, source: str) -> None:
         self._source, self._path = source, Path(source)
-        self._is_file = self._path.is_file() or self._path.suffix in ENDINGS
+        self._is_file = self._path.is_file() or self._path.suffix.lower() in ENDINGS
         self.name = self._path.name if self._is_file else source
         self._rows: dict[str, int] = {}  # -1 for a word that has no vector
         self._table: Floats | None = None
@@ -68,25 +67,24 @@ class WordVectors:
 def _read(path: Path, words: list[str]) -> dict[str, Floats]:
     if not path.is_file():
         raise InputError(f"{path} does not exist. {FORMATS}")
-    wanted = {word.encode(errors="surrogatepass"): word for word in words}
-    entries = _binary if ".bin" in path.suffixes[-2:] else _text
-    try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            return dict(entries(file, wanted))
-    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{path} cannot be read as word vectors: {error}. {FORMATS}") from error
+    entries = _binary if ".bin" in map(str.lower, path.suffixes[-2:]) else _text
+    with opened(path) as file:
+        try:
+            return dict(entries(file, set(words)))
+        except ValueError as error:
+            raise InputError(f"{path} cannot be read as word vectors: {error}. {FORMATS}") from error
 
 
-def _text(file: BufferedIOBase, wanted: dict[bytes, str]) -> Iterator[tuple[str, Floats]]:
+def _text(file: BufferedIOBase, wanted: set[str]) -> Iterator[tuple[str, Floats]]:
     width = 0
-    for number, line in enumerate(file, 1):
-        word, _, numbers = line.partition(b" ")
-        if number == 1 and word.isdigit() and numbers.strip().isdigit():
-            continue  # word2vec's header
+    for number, line in enumerate(lines_of(file), 1):
+        word, _, numbers = line.replace("\t", " ", 1).partition(" ")
         if word in wanted or not width:
+            if line.isspace() or (not width and word.isdigit() and numbers.strip().isdigit()):
+                continue  # a blank line, or word2vec's header
             fields = numbers.split()
             width = width or len(fields)
-            if len(fields) > width and not re.match(rb"-?[0-9]", fields[0]):
+            if len(fields) > width and not re.match(r"-?[0-9]", fields[0]):
                 continue  # GloVe has a few entries with spaces in them, such as "at name@domain.com"
             try:
                 vector = np.array(fields, np.float32)
@@ -95,10 +93,12 @@ def _text(file: BufferedIOBase, wanted: dict[bytes, str]) -> Iterator[tuple[str,
             if not width or len(vector) != width or not np.isfinite(vector).all():
                 raise ValueError(f"line {number} is not a word followed by as many numbers as the others")
             if word in wanted:
-                yield wanted.pop(word), vector
+                wanted.remove(word)
+                yield word, vector
 
 
-def _binary(file: BufferedIOBase, wanted: dict[bytes, str]) -> Iterator[tuple[str, Floats]]:
+def _binary(file: BufferedIOBase, words: set[str]) -> Iterator[tuple[str, Floats]]:
+    wanted = {word.encode(errors="surrogatepass"): word for word in words}
     header = file.readline(100).split()
     if len(header) != 2 or not all(map(bytes.isdigit, header)):
         raise ValueError("line 1 does not give the numbers of words and of dimensions")

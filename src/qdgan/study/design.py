@@ -1,7 +1,6 @@
 """What raters see: pages, each with one text from every system, all for the same prompt."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,8 +9,9 @@ import numpy as np
 from pydantic import Field
 
 from qdgan.config import Checked
-from qdgan.data.files import is_table, read_texts
-from qdgan.data.tables import NoSuchColumn
+from qdgan.data.columns import Column
+from qdgan.data.files import is_table, read_columns, read_texts
+from qdgan.data.pairing import line_up
 from qdgan.errors import InputError
 from qdgan.progress import say
 
@@ -47,7 +47,9 @@ class Design:
 
 def names_of(sources: Sequence[Path]) -> list[str]:
     """A run's is its folder's, and a file's its own without the ending, unless that is taken."""
-    names = [path.resolve().name if path.is_dir() else path.stem for path in sources]
+    names = [
+        path.resolve().name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem for path in sources
+    ]
     return [
         name if [*names, REAL].count(name) == 1 else str(path.parent.resolve().name / Path(path.name))
         for name, path in zip(names, sources, strict=True)
@@ -56,19 +58,19 @@ def names_of(sources: Sequence[Path]) -> list[str]:
 
 def design(sources: Sequence[Path], options: Options) -> Design:
     """Each source is a run's folder, or a file of another system's outputs."""
-    from qdgan.runs import Run
-
     names = names_of(sources)
     if not 1 <= len(set(names)) == len(sources) <= MOST_SYSTEMS:
         raise InputError(f"Name 1 to {MOST_SYSTEMS} runs or files of outputs, each with a name of its own.")
-    runs = {name: Run(path) for name, path in zip(names, sources, strict=True) if path.is_dir()}
+    runs = {name: _load(path) for name, path in zip(names, sources, strict=True) if path.is_dir()}
     files = {name: path for name, path in zip(names, sources, strict=True) if name not in runs}
     prompts, real = _prompts_and_real_texts(list(runs.values()), bool(files), options)
     given = {name: _outputs(path, prompts, real, options) for name, path in files.items()}
     given |= {REAL: real} if real else {}
     rng = np.random.default_rng(options.seed)
     if prompts:
-        rows = _paired_rows(prompts, given, rng)[: options.n]
+        prompts, *lined = line_up([(options.input or "", prompts), *((repr(k), v) for k, v in given.items())])
+        given = dict(zip(given, lined, strict=True))
+        rows = _paired_rows(prompts, given.get(REAL, prompts), rng)[: options.n]
         prompts, texts = [prompts[row] for row in rows], {k: [v[r] for r in rows] for k, v in given.items()}
     else:
         count = min([options.n, *map(len, given.values())])
@@ -92,19 +94,26 @@ def design(sources: Sequence[Path], options: Options) -> Design:
     return Design(question, " ".join(notices).strip(), prompts, _alike(ordered))
 
 
+def _load(path: Path) -> Run:
+    from qdgan.runs import Run  # a study of files alone does without torch
+
+    return Run(path)
+
+
 def _prompts_and_real_texts(runs: list[Run], files: bool, options: Options) -> tuple[list[str], list[str]]:
     """Either may be empty."""
     replying = [run for run in runs if run.replies]
     settings = replying[0].prompting.settings if replying else None
-    reply_column = settings.reply_column if settings else "reply"
+    replies = Column(options.reply_column, settings.reply_column if settings else "reply", "--reply-column")
     prompts, real = [], []
     if options.input is not None:
         usual = settings.prompt_column if settings else "prompt"
-        prompts = _read(options.input, options.prompt_column, "--prompt-column", True, usual)
-        if options.references is None and options.reply_column is not None:
-            real = _read(options.input, options.reply_column, "--reply-column", True)
-        elif options.references is None:
-            real = _column_if_any(options.input, reply_column)
+        asked = Column(options.prompt_column, usual, "--prompt-column")
+        if options.references is None:
+            beside = Column(replies.name or replies.usual, optional=replies.name is None)
+            prompts, real = read_columns(options.input, [asked, beside])
+        else:
+            prompts = read_texts(options.input, asked, keep_empty=True)
     elif replying and (files or len(replying) < len(runs) or options.references is not None):
         raise InputError(
             f"{replying[0].path} replies to prompts, and the other texts must answer the same ones. "
@@ -120,47 +129,27 @@ def _prompts_and_real_texts(runs: list[Run], files: bool, options: Options) -> t
                 "trained on with --input FILE."
             )
     if options.references is not None:
-        real = _read(options.references, options.reply_column, "--reply-column", bool(prompts), reply_column)
+        real = read_texts(options.references, replies, keep_empty=bool(prompts))
     if prompts and prompts == real:
         raise InputError("The prompts and the real replies are the same column. Give --input the prompts.")
     return prompts, real
 
 
 def _outputs(path: Path, prompts: list[str], real: list[str], options: Options) -> list[str]:
-    column = options.text_column if is_table(path) else None
-    texts = read_texts(path, column, keep_empty=bool(prompts), usual="reply")
+    column = Column(options.text_column if is_table(path) else None, "reply")
+    if prompts:
+        texts, theirs = read_columns(path, [column, Column(options.prompt_column or "prompt", optional=True)])
+    else:
+        texts, theirs = read_texts(path, column), []
     if texts == real:
         raise InputError(f"{path} gives the real texts. Name the column of its outputs with --text-column.")
-    theirs = _column_if_any(path, options.prompt_column or "prompt")
-    if prompts and theirs and theirs != prompts:
+    if theirs and [*filter(None, theirs)] != [*filter(None, prompts)]:
         raise InputError(f"{path} has other prompts than --input, or another order. Give it the same rows.")
     return texts
 
 
-def _read(
-    path: str, column: str | None, option: str, keep_empty: bool, usual: str | None = None
-) -> list[str]:
-    try:
-        return read_texts(path, column, keep_empty=keep_empty, usual=usual)
-    except InputError as error:
-        raise InputError(str(error).replace("--text-column", option)) from None
-
-
-def _column_if_any(path: str | Path, column: str | None) -> list[str]:
-    with suppress(NoSuchColumn):
-        return read_texts(path, column, keep_empty=True) if is_table(path) else []
-    return []
-
-
-def _paired_rows(prompts: list[str], given: dict[str, list[str]], rng: np.random.Generator) -> list[int]:
+def _paired_rows(prompts: list[str], real: list[str], rng: np.random.Generator) -> list[int]:
     """In random order, a row for each distinct prompt that has its real reply."""
-    for name, texts in given.items():
-        if len(texts) != len(prompts):
-            raise InputError(
-                f"There are {len(prompts):,} prompts, and {len(texts):,} texts of {name!r}. Row i must "
-                "answer prompt i: leave an empty line where an output is missing."
-            )
-    real = given.get(REAL, prompts)
     rows = {prompts[row]: row for row in rng.permutation(len(prompts)).tolist() if prompts[row] and real[row]}
     if not rows:
         raise InputError("Every prompt, or its real reply, is empty. Check the columns.")

@@ -1,14 +1,11 @@
 """What a study's ratings show."""
 
-import csv
-from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
 from itertools import combinations
 from os import PathLike
-from pathlib import Path
 from statistics import fmean
 
-from qdgan.data.spreadsheets import as_text
+from qdgan.data.spreadsheets import write_table
 from qdgan.errors import InputError
 from qdgan.study.statistics import krippendorff_alpha, margin
 from qdgan.study.store import BEST, Study
@@ -57,8 +54,8 @@ def study_results(study: str | PathLike[str]) -> Results:
         if (both := [key for key in cells[a] if key in cells[b]])
     ]
     header = [field.name for field in fields(Mean)]
-    _write(opened.folder / RESULTS, header, map(astuple, means + differences))
-    _write(
+    write_table(opened.folder / RESULTS, header, map(astuple, means + differences))
+    write_table(
         opened.folder / RATINGS,
         ["rater", "page", "system", "rating", "time", "prompt", "text"],
         ((*row, design.prompts[row.page], design.texts[row.system][row.page]) for row in ratings),
@@ -72,10 +69,3 @@ def _mean(system: str, minus: str | None, cells: Cells) -> Mean:
     value, reach, lowest = fmean(values), margin(values, raters, pages), 0 if minus is None else -BEST
     low, high = (None, None) if reach is None else (max(value - reach, lowest), min(value + reach, BEST))
     return Mean(system, minus, value, low, high, len(values), len(set(raters)), len(set(pages)))
-
-
-def _write(path: Path, header: list[str], rows: Iterable[Sequence[object]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(header)
-        writer.writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)

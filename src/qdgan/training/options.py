@@ -1,6 +1,5 @@
 """From what a user gave, on the command line or in a file, to one method's settings."""
 
-import tomllib
 from collections.abc import Mapping
 from importlib.resources import files
 from os import PathLike, fspath
@@ -10,6 +9,7 @@ from typing import Any
 from qdgan.config import Settings, flag
 from qdgan.data.corpus import RECIPE_FILE
 from qdgan.data.files import decode
+from qdgan.data.toml import parse_toml
 from qdgan.errors import InputError, suggest
 from qdgan.objectives import OBJECTIVES
 
@@ -45,10 +45,8 @@ def _read(config: str | PathLike[str]) -> dict[str, Any]:
         text = presets[str(config)].read_text(encoding="utf-8")
     else:
         raise InputError(f"{config} is neither a file nor a preset. {suggest(str(config), sorted(presets))}")
-    try:
-        return {key.lower().replace("-", "_"): value for key, value in tomllib.loads(text).items()}
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f'{config} is not TOML: {error}. Write lines such as model = "lstm".') from None
+    keys = (key for method in OBJECTIVES.values() for key in method.settings_class.model_fields)
+    return parse_toml(text, keys, config)
 
 
 def settings_from(options: Mapping[str, Any]) -> Settings:
