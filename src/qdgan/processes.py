@@ -134,12 +134,11 @@ def collect(topic: str, tensors: dict[str, Tensor]) -> list[dict[str, Tensor]]:
     """Each process's tensors, on the CPU. Their shapes may differ."""
     if count() == 1:
         return [tensors]
+    data = safetensors.torch.save(
+        {key: tensor.detach().cpu().contiguous() for key, tensor in tensors.items()}
+    )
     wait(topic)
-    copies = {
-        key: t.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
-        for key, t in tensors.items()
-    }
-    return list(map(safetensors.torch.load, _gather(safetensors.torch.save(copies))))
+    return list(map(safetensors.torch.load, _gather(data)))
 
 
 @torch.no_grad()

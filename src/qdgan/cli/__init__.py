@@ -7,7 +7,7 @@ from importlib import import_module
 
 import click
 
-from qdgan.errors import InputError
+from qdgan.errors import InputError, ToldElsewhere
 
 # Each command is the function of that name in the module of that name, imported only when needed.
 COMMANDS = ("demo", "train", "generate", "score", "compare", "sweep", "serve", "rate", "export", "data")
@@ -29,6 +29,8 @@ class Commands(click.Group):
         except BrokenPipeError:
             # The reader has enough, as with `| head`. Python would complain when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except ToldElsewhere:
+            ctx.exit(2)
         except (InputError, OSError) as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(2)

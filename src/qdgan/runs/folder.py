@@ -2,10 +2,9 @@
 
 import json
 import os
-import shutil
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from qdgan.data.corpus import ORACLE_FILE
 from qdgan.data.tokenizers import PretrainedTokenizer, Tokenizer
 from qdgan.errors import InputError
 from qdgan.models import Shape
+from qdgan.outputs import replacing
 
 FORMAT = 1
 DESCRIPTION = "run.json"
@@ -75,26 +75,8 @@ class RunFolder:
         with lock:
             yield
 
-    @contextmanager
-    def _replacing(self, name: str) -> Iterator[Path]:
-        # In a folder of its own, since safetensors writes a further file, which a kill would leave behind.
-        partial = self.path / ".partial" / name
-        try:
-            partial.parent.mkdir(exist_ok=True)
-            partial.touch()
-            mode = partial.stat().st_mode
-            yield partial
-            partial.chmod(mode)  # safetensors' files are for their owner alone
-            with partial.open("r+b") as file:
-                os.fsync(file.fileno())
-            partial.replace(self.path / name)
-        except (OSError, safetensors.SafetensorError) as error:
-            cause = getattr(error, "strerror", error)
-            raise InputError(
-                f"{self.path / name} cannot be written: {cause}. Mend that, then add --resume."
-            ) from None
-        finally:
-            shutil.rmtree(partial.parent, ignore_errors=True)
+    def _replacing(self, name: str) -> AbstractContextManager[Path]:
+        return replacing(self.path / name, "Mend that, then add --resume.")
 
     def write(self, name: str, content: str) -> None:
         with self._replacing(name) as partial:
@@ -102,7 +84,7 @@ class RunFolder:
 
     def write_tensors(self, name: str, tensors: dict[str, Tensor], notes: str = "") -> None:
         tensors = {key: tensor.detach().cpu().contiguous() for key, tensor in tensors.items()}
-        metadata = {"notes": notes, "crc32": _checksum(tensors, notes)}
+        metadata = {"notes": notes, "crc32": checksum(tensors, notes)}
         with self._replacing(name) as partial:
             safetensors.torch.save_file(tensors, partial, metadata)
 
@@ -133,7 +115,7 @@ class RunFolder:
         with self.reading(name) as path, safetensors.safe_open(path, "pt") as file:
             tensors = {key: file.get_tensor(key).clone() for key in file.offset_keys()}
             metadata = file.metadata()
-            if metadata["crc32"] != _checksum(tensors, metadata["notes"]):
+            if metadata["crc32"] != checksum(tensors, metadata["notes"]):
                 raise ValueError("its checksum is wrong")
             return tensors, metadata["notes"]
 
@@ -164,8 +146,8 @@ class RunFolder:
         return self.read(LOG, lambda text: [json.loads(line) for line in text.strip().split("\n")])
 
 
-def _checksum(tensors: dict[str, Tensor], notes: str) -> str:
+def checksum(tensors: dict[str, Tensor], notes: str = "") -> str:
     crc = zlib.crc32(notes.encode())
     for key in sorted(tensors):
-        crc = zlib.crc32(tensors[key].flatten().view(torch.uint8).numpy().data, crc)
+        crc = zlib.crc32(tensors[key].detach().cpu().flatten().view(torch.uint8).numpy().data, crc)
     return str(crc)

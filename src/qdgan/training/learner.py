@@ -3,11 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import chain
 from operator import attrgetter
 
 import torch
 from torch import Tensor, nn
 
+from qdgan import processes
 from qdgan.data.batching import Batch
 from qdgan.errors import InputError
 from qdgan.hardware import autocast
@@ -50,13 +52,11 @@ class Learner:
         """Take the objective's updates for one step, and add their figures to `figures`."""
         self.objective.step, self.objective.steps = step, steps
         share = schedule(step, steps) if self.objective.settings.schedule == "cosine" else 1.0
-        for update in self.take(self.objective.updates(batch), lambda rates: share * rates.learning_rate):
-            for name, figure in update.figures.items():
-                total, count = (
-                    (figure.item(), 1) if isinstance(figure, Tensor) else (f.item() for f in figure)
-                )
-                before = figures.get(name, (0, 0))
-                figures[name] = before[0] + total, before[1] + count
+        updates = self.take(self.objective.updates(batch), lambda rates: share * rates.learning_rate)
+        own = [(name, *_sum_and_count(f)) for update in updates for name, f in update.figures.items()]
+        for name, total, count in chain.from_iterable(processes.exchange("the end of a step", own)):
+            before = figures.get(name, (0, 0))
+            figures[name] = before[0] + total, before[1] + count
 
     def take(
         self, updates: Iterator[Update], rate: Callable[[Rates], float] = attrgetter("learning_rate")
@@ -66,7 +66,7 @@ class Learner:
             with self.autocast():
                 update = next(updates, None)
             if update is None:
-                return
+                return processes.follow_first("the buffers", self.objective.buffers())
             self._descend(update.network, update.loss, rate(self.rates[update.network]))
             yield update
 
@@ -75,21 +75,27 @@ class Learner:
         (group,) = optimizer.param_groups
         group["lr"] = rate
         loss.backward(inputs=group["params"])  # a loss moves only the network that it is for
+        value = loss.item()
+        if processes.count() > 1:
+            value = _average(f"an update of network {[*self.rates].index(network)}", group["params"], value)
         norm = nn.utils.get_total_norm([p.grad for p in group["params"] if p.grad is not None])
-        check_finite(loss.item() + norm.item())
+        check_finite(value + norm.item())
         if norm > LARGEST_GRADIENT:
             nn.utils.clip_grads_with_norm_(group["params"], LARGEST_GRADIENT, norm)
         optimizer.step()
         optimizer.zero_grad()
 
     def state(self) -> dict[str, Tensor]:
+        """All processes ask for it together: each has random numbers of its own."""
         tensors = {f"networks/{name}": tensor for name, tensor in weights_of(self.objective).items()}
         for number, optimizer in enumerate(self.optimizers.values()):
             for parameter, moments in optimizer.state_dict()["state"].items():
                 tensors |= {f"optimizer {number}/{parameter}/{name}": m for name, m in moments.items()}
-        tensors["random/cpu"] = torch.get_rng_state()
+        random = {"cpu": torch.get_rng_state()}
         if self.device.type != "cpu":
-            tensors[f"random/{self.device.type}"] = torch.get_device_module(self.device).get_rng_state()
+            random[self.device.type] = torch.get_device_module(self.device).get_rng_state()
+        for rank, states in enumerate(processes.collect("a checkpoint", random)):
+            tensors |= {f"{_random(rank)}/{device}": state for device, state in states.items()}
         return tensors
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
@@ -98,9 +104,12 @@ class Learner:
         for number, optimizer in enumerate(self.optimizers.values()):
             moments = {int(parameter): m for parameter, m in _grouped(parts[f"optimizer {number}"]).items()}
             optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
-        torch.set_rng_state(parts["random"]["cpu"])
-        if self.device.type != "cpu" and self.device.type in parts["random"]:
-            torch.get_device_module(self.device).set_rng_state(parts["random"][self.device.type])
+        # A process that the run did not have before keeps the numbers of its seed.
+        for device, state in parts[_random(processes.rank())].items():
+            if device == "cpu":
+                torch.set_rng_state(state)
+            elif device == self.device.type:
+                torch.get_device_module(self.device).set_rng_state(state)
 
 
 def check_finite(value: float) -> None:
@@ -109,6 +118,28 @@ def check_finite(value: float) -> None:
             "Training stopped: the loss or its gradient is not finite. The best weights so far, if any, are "
             "kept. Train again into a new folder with a lower --learning-rate, or --precision float32."
         )
+
+
+def _average(topic: str, weights: list[Tensor], loss: float) -> float:
+    """Give each weight the whole batch's gradient in place of this shard's, and return the batch's loss."""
+    share = processes.share()
+    reports = processes.exchange(topic, [share * loss, [weight.grad is not None for weight in weights]])
+    losses, reached = zip(*reports, strict=True)
+    for weight, *by_process in zip(weights, *reached, strict=True):
+        if weight.grad is None and any(by_process):
+            weight.grad = torch.zeros_like(weight)
+    processes.add_up(topic, [weight.grad for weight in weights if weight.grad is not None], share)
+    return float(sum(losses))
+
+
+def _sum_and_count(figure: Tensor | tuple[Tensor, Tensor]) -> tuple[float, float]:
+    if isinstance(figure, Tensor):
+        return processes.share() * figure.item(), processes.share()
+    return figure[0].item(), figure[1].item()
+
+
+def _random(rank: int) -> str:
+    return f"random {rank}" if rank else "random"
 
 
 def _grouped(tensors: dict[str, Tensor]) -> dict[str, dict[str, Tensor]]:

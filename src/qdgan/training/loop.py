@@ -12,6 +12,7 @@ import torch
 from pydantic import BaseModel
 from tqdm import tqdm
 
+from qdgan import processes
 from qdgan.allocator import Heap, reusing_memory
 from qdgan.data.batching import Batch
 from qdgan.errors import InputError
@@ -20,7 +21,7 @@ from qdgan.models import Generator, build
 from qdgan.models.weights import weights_of
 from qdgan.objectives import OBJECTIVES
 from qdgan.progress import progress, say
-from qdgan.runs.folder import STATE, WEIGHTS, RunFolder
+from qdgan.runs.folder import STATE, WEIGHTS, RunFolder, checksum
 from qdgan.training.health import collapse
 from qdgan.training.learner import Figures, Learner, check_finite
 from qdgan.training.prepare import Job
@@ -39,6 +40,7 @@ class Position(BaseModel):
     seconds: float = 0
     figures: Figures = {}  # this epoch's
     start: dict[str, float] = {}  # the validation figures before training, where it may collapse
+    lineage: list[int] = []  # decides the batches, with the seed and the epoch
 
     def kept(self) -> dict[str, Any] | None:
         return next((entry for entry in reversed(self.log) if entry["kept"]), None)
@@ -63,6 +65,17 @@ class Trainer:
         self.steps_an_epoch = len(objective.epoch(np.random.default_rng(0)))
         self.steps = self.steps_an_epoch * self.settings.epochs
         self.at, self.saved_at, self.heap = Position(), time.monotonic(), Heap()
+        if start_from is not None and self.settings.init is not None and self.settings.epoch_steps:
+            # With that run's seed, short epochs would go through the very texts that it has seen.
+            self.at.lineage = [int(checksum(weights_of(start_from)))]
+        if processes.count() > 1:
+            self._spread()
+
+    def _spread(self) -> None:
+        """All processes start from the same weights, and each has its own dropout and samples."""
+        processes.follow_first("the first weights", weights_of(self.learner.objective).values())
+        if rank := processes.rank():
+            torch.manual_seed(int(np.random.default_rng([self.settings.seed, rank]).integers(2**63)))
 
     @reusing_memory()
     def train(self) -> None:
@@ -78,9 +91,11 @@ class Trainer:
             while not self._done():
                 for _ in self.epoch():
                     bar.update()
-                    if interrupt.is_set() or time.monotonic() > self.saved_at + interval:
+                    own = interrupt.is_set(), time.monotonic() > self.saved_at + interval
+                    stop, due = map(any, zip(*processes.exchange("a pause", own), strict=True))
+                    if stop or due:
                         self._save()
-                    if interrupt.is_set():
+                    if stop:
                         say(f"Stopped and saved {self.folder.path}. Add --resume to continue.")
                         raise KeyboardInterrupt
                 self._close_epoch()
@@ -103,11 +118,14 @@ class Trainer:
     def epoch(self) -> Iterator[None]:
         """What is left of the current epoch, pausing after each step."""
         at, objective = self.at, self.learner.objective
-        rng = np.random.default_rng([self.settings.seed, len(at.log)])
+        rng = np.random.default_rng([self.settings.seed, len(at.log), *at.lineage])
         done = at.step - len(at.log) * self.steps_an_epoch
         objective.train()
         for rows in objective.epoch(rng)[done:]:
-            self.learner.learn(Batch.of(self.job.train, rows, self.device), at.step, self.steps, at.figures)
+            own = rows[processes.rank() :: processes.count()]
+            with processes.sharded(len(own) / len(rows)):
+                batch = Batch.of(self.job.train, own, self.device)
+                self.learner.learn(batch, at.step, self.steps, at.figures)
             at.step += 1
             self.heap.tidy()
             yield
@@ -115,19 +133,24 @@ class Trainer:
     def _prepare(self) -> None:
         """This is saved only when it is whole, so Ctrl-C stops it at once."""
         if self.learner.objective.may_collapse:
-            self.at.start = self.validation.measure(self.learner.autocast())
+            self.at.start = self._validate()
             say(f"Start  {_shown(self.at.start)}")
         self.at.prepared = True
         if updates := self.learner.objective.train().preparation_updates:
-            with progress(updates, "Preparing", "updates") as bar:
+            with progress(updates, "Preparing", "updates") as bar, processes.sharded(1 / processes.count()):
                 for _ in self.learner.prepare():
                     bar.update()
             self._save()
 
+    def _validate(self) -> dict[str, float]:
+        """In the first process alone, so that the figures do not depend on how many there are."""
+        figures = self.validation.measure(self.learner.autocast()) if processes.is_first() else None
+        return dict(processes.exchange("validation", figures)[0])
+
     def _close_epoch(self) -> None:
         at, validation = self.at, self.validation
         figures = {name: total / count for name, (total, count) in at.figures.items()}
-        figures |= validation.measure(self.learner.autocast())
+        figures |= self._validate()
         check_finite(sum(figures.values()))
         best = at.kept()
         why = collapse([at.start, *at.log, figures], validation.real_signs) if at.start else None
@@ -137,9 +160,10 @@ class Trainer:
         at.log[-1] |= {"collapsed": why} if why else {}
         at.figures = {}
         # The state goes last: a kill before it repeats this epoch, which writes the same files again.
-        if kept:
-            self.folder.write_tensors(WEIGHTS, weights_of(self.generator))
-        self.folder.write_log(at.log)
+        if processes.is_first():
+            if kept:
+                self.folder.write_tensors(WEIGHTS, weights_of(self.generator))
+            self.folder.write_log(at.log)
         self._save()
         say(f"Epoch {len(at.log)}/{self.settings.epochs}  {_shown(figures)}{'  kept' * kept}")
 
@@ -151,7 +175,10 @@ class Trainer:
     def _save(self) -> None:
         now = time.monotonic()
         self.at.seconds, self.saved_at = self.at.seconds + now - self.saved_at, now
-        self.folder.write_tensors(STATE, self.learner.state(), self.at.model_dump_json())
+        state = self.learner.state()
+        if processes.is_first():
+            self.folder.write_tensors(STATE, state, self.at.model_dump_json())
+        processes.wait("a saved checkpoint")  # or a launcher may end the first process when another stops
 
     def restore(self) -> None:
         tensors, notes = self.folder.read_tensors(STATE)
@@ -162,11 +189,12 @@ class Trainer:
 
     def _plan(self) -> str:
         corpus, settings = self.job.corpus, self.settings
+        several = f", in {processes.count()} processes" * (processes.count() > 1)
         return (
             f"{corpus.name}: {len(corpus.train):,} training, {len(corpus.valid):,} validation and "
             f"{len(corpus.test):,} test texts; a vocabulary of {self.job.shape.vocabulary:,}.\n"
             f"Training by {settings.method}: {settings.model} of size {settings.hidden}, {self.size:,} "
-            f"weights, on {self.device} in {str(self.learner.precision).removeprefix('torch.')}."
+            f"weights, on {self.device} in {str(self.learner.precision).removeprefix('torch.')}{several}."
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from qdgan import processes
 from qdgan.config import Settings
 from qdgan.data.corpus import Corpus
 from qdgan.data.prompts import Prompting
@@ -15,12 +16,14 @@ from qdgan.hardware import BYTES_A_WEIGHT, check_memory, pick_device
 from qdgan.models import Generator, Shape, build
 from qdgan.models.oracle import build_oracle, read_weights
 from qdgan.objectives import OBJECTIVES
+from qdgan.objectives.objective import Objective
 from qdgan.progress import say
 from qdgan.training import defaults
 
 MOST_NUMBERS = 500_000_000
 PRETRAINED_VALIDATION = 256  # texts; they cost a third of what training on them would
 BYTES_A_FEATURE = 60  # what the backward pass needs, for each token, layer and hidden unit
+SMALLEST_SHARD = 2  # texts; a policy gradient compares each with the others
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,8 @@ def prepare(
 def _check_size(settings: Settings, shape: Shape, train: Tokens) -> None:
     with torch.device("meta"):  # takes no memory
         objective = OBJECTIVES[settings.method](build(shape), settings, train)
+    if processes.count() > 1:
+        _check_shards(objective)
     weights = sum(weight.numel() for weight in objective.parameters())
     if shape.source is not None:
         return _check_memory(settings, shape, train, weights, objective.activations())
@@ -118,8 +123,17 @@ def _check_size(settings: Settings, shape: Shape, train: Tokens) -> None:
         )
 
 
+def _check_shards(objective: Objective) -> None:
+    smallest = min(map(len, objective.epoch(np.random.default_rng(0))))
+    if smallest < (needed := SMALLEST_SHARD * processes.count()):
+        raise InputError(
+            f"{processes.count()} processes need batches of {needed} texts or more, and one has {smallest}. "
+            "Raise --batch-size, or start fewer processes."
+        )
+
+
 def _check_memory(settings: Settings, shape: Shape, train: Tokens, weights: int, activations: float) -> None:
-    tokens = settings.batch_size * int(train.costs.max())
+    tokens = -(-settings.batch_size // processes.count()) * int(train.costs.max())
     needed = (
         BYTES_A_WEIGHT * weights + BYTES_A_FEATURE * tokens * shape.hidden * shape.layers + 4 * activations
     )

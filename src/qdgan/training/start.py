@@ -1,12 +1,16 @@
 """`train`: check everything, set up or reopen the run folder, and hand over to the loop."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from hashlib import blake2b
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import torch
 
+from qdgan import processes
 from qdgan.config import FOR_PROMPTS
 from qdgan.data.corpus import Source, read_corpus
 from qdgan.data.fingerprints import fingerprints
@@ -29,11 +33,12 @@ from qdgan.runs.folder import (
     RunFolder,
 )
 from qdgan.training.loop import Trainer
-from qdgan.training.options import MANNER, WINDOW, gather, inherit, recipe, settings_from
+from qdgan.training.options import FREE_ON_RESUME, MANNER, WINDOW, gather, inherit, recipe, settings_from
 from qdgan.training.origin import Origin, origin_of
 from qdgan.training.prepare import Job, prepare
 
 
+@processes.together()
 def train(
     data: Source,
     out: str | PathLike[str],
@@ -46,6 +51,8 @@ def train(
 
     `options` are the command's, such as `method`, `pi`, `model`, `hidden`, `epochs` and `seed`. They override
     those of `config`, a TOML file or a preset's name. `resume` continues an interrupted run on the same data.
+
+    Under `torchrun` or `accelerate launch`, every process makes this call, and they train one run.
     """
     folder, options = RunFolder(out), gather(config, options)
     stored = _stored(folder, resume)
@@ -56,6 +63,7 @@ def train(
             options, stored.settings, out, "Resume with the same settings, or choose another --out."
         )
     device = pick_device(settings.device)
+    processes.claim(device)
     pick_precision(settings.precision, device)  # refused before any work
     corpus = read_corpus(data, settings.columns, settings.valid)
     if stored is not None and stored.data_digest != corpus.digest():
@@ -79,11 +87,31 @@ def train(
                 stored.shape,
             )
         job = prepare(corpus, settings, tokenizer, shape)
-        with folder.locked():
+        _check_alike(job)
+        with _locked(folder):
             if _stored(folder, resume) != stored or folder.has(STATE) != started:
                 raise InputError(f"Another process has just trained in {out}. Run the command again.")
             _fit(job, folder, origin)
     return Run(out, settings.device)
+
+
+def _check_alike(job: Job) -> None:
+    if processes.count() == 1:
+        return
+    settings = job.settings.model_dump_json(exclude=FREE_ON_RESUME)
+    facts = blake2b(f"{job.corpus.digest()}{settings}{job.tokenizer.to_json()}".encode()).hexdigest()
+    if len({*processes.exchange("the job", facts)}) > 1:
+        raise InputError(
+            "The processes have different texts or settings. Give each the same, and on unlike machines "
+            "also --hidden and --epochs."
+        )
+
+
+@contextmanager
+def _locked(folder: RunFolder) -> Iterator[None]:
+    with folder.locked() if processes.is_first() else nullcontext():
+        yield
+        processes.wait("the finished run")
 
 
 def _beneath(options: dict[str, Any], data: Source) -> dict[str, Any]:
@@ -107,21 +135,27 @@ def _fit(job: Job, folder: RunFolder, origin: Origin | None) -> None:
     description = Description(
         settings=settings.model_dump(), shape=job.shape, data_name=corpus.name, data_digest=corpus.digest()
     )
+    processes.wait("the start")  # all have seen the folder as it was
     if not started:
-        _set_up(folder, description, job, origin)
+        if processes.is_first():
+            _set_up(folder, description, job, origin)
+        processes.wait("the new folder")
+        if not folder.holds_run():
+            raise InputError(f"{folder.path} is not on this machine. Give as --out a folder that all share.")
         if settings.init is None and settings.pretrains:
             origin = _mle_start(job, RunFolder(folder.path / MLE_START), origin)
     trainer = Trainer(job, folder, None if origin is None else origin.hand_over())
     if started:
         trainer.restore()
     trainer.train()
-    folder.write_description(description.model_copy(update={"finished": True}))
+    if processes.is_first():
+        folder.write_description(description.model_copy(update={"finished": True}))
 
 
 def _mle_start(job: Job, folder: RunFolder, origin: Origin | None) -> Origin:
     if not (folder.holds_run() and folder.read_description().finished):
         settings = job.settings.for_mle().fill(patience=0)
-        with folder.locked():
+        with _locked(folder):
             _fit(replace(job, settings=settings, shape=replace(job.shape, leak=None)), folder, origin)
     return Origin.of(Run(folder.path, "cpu"))
 
