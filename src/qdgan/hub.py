@@ -11,12 +11,22 @@ from qdgan.errors import InputError
 
 
 @contextmanager
-def loading(name: str, option: str) -> Iterator[None]:
-    """Turns the loader's errors into one message. `option` is how the user can name a folder."""
+def quietly() -> Iterator[None]:
+    """`transformers` would list every weight of the unused heads, and warn of settings that go unused."""
     verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()  # it would list every weight of the unused heads
+    transformers.logging.set_verbosity_error()
     try:
         yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+
+
+@contextmanager
+def loading(name: str, option: str) -> Iterator[None]:
+    """Turns the loader's errors into one message. `option` is how the user can name a folder."""
+    try:
+        with quietly():
+            yield
     except InputError:
         raise
     except (OSError, ValueError, ImportError, RuntimeError, SafetensorError) as error:
@@ -29,8 +39,6 @@ def loading(name: str, option: str) -> Iterator[None]:
                 f"folder with its safetensors weights ({option})"
             )
         raise InputError(f"The model {name!r} cannot be loaded. {remedy}. The loader said: {said}") from error
-    finally:
-        transformers.logging.set_verbosity(verbosity)
 
 
 def load_config(name: str, option: str) -> Any:

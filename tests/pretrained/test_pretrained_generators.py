@@ -1,5 +1,6 @@
 """Pretrained models behind the generator protocol, beside `transformers` itself."""
 
+import logging
 import shutil
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ import transformers
 
 import qdgan
 from qdgan.data.batching import Batch
+from qdgan.models import build
 from qdgan.models.held import holding, times
 from qdgan.models.pretrained import architecture
 from qdgan.models.sources import fetch
@@ -178,3 +180,13 @@ def test_a_model_that_cannot_be_stepped_is_refused(folders, texts, tmp_path):
     with pytest.raises(qdgan.InputError, match=r"lacks weights|cannot run"):
         qdgan.train(texts, tmp_path / "run", model=folders["sentiment"])
     assert not (tmp_path / "run").exists()
+
+
+def test_a_stored_setting_that_goes_unused_is_not_warned_of(trained, monkeypatch):
+    """BART-large has this one."""
+    shape, warned = trained("bart").generator.shape, []
+    config = shape.source.config | {"force_bos_token_to_be_generated": True}
+    monkeypatch.setattr(logging.Logger, "warning_once", logging.Logger.warning)
+    monkeypatch.setattr(logging.Logger, "handle", lambda _, record: warned.append(record.getMessage()))
+    build(replace(shape, source=replace(shape.source, config=config)))
+    assert warned == []

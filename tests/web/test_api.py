@@ -173,4 +173,4 @@ def test_a_busy_port_is_named(playground, text_run):
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "fastapi", None)
     result = CliRunner().invoke(main, ["serve", "run"])
-    assert (result.exit_code, 'pip install ".[web]"' in result.stderr) == (2, True)
+    assert (result.exit_code, 'pip install "qdgan[web]"' in result.stderr) == (2, True)

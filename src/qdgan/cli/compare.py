@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from qdgan.cli.scoring import read_inputs, scoring_options
+from qdgan.cli.options import scoring_options
+from qdgan.cli.scoring import read_inputs
 from qdgan.cli.tables import interval, print_table
 
 if TYPE_CHECKING:

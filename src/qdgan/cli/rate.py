@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import qdgan
-from qdgan.cli.serve import listening
+from qdgan.cli.options import listening
 from qdgan.cli.tables import interval, print_table
 from qdgan.errors import InputError
 

@@ -1,64 +1,8 @@
-"""The options and the input that the commands which score texts share."""
+"""The input of `qdgan score` and `qdgan compare`."""
 
-from collections.abc import Callable
 from typing import Any
 
-import click
-
 from qdgan.errors import InputError
-
-
-def _names(ctx: click.Context, option: click.Parameter, given: str | None) -> list[str] | None:
-    return None if given is None else [name.strip() for name in given.split(",")]
-
-
-def _models(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    pairs = [choice.partition("=")[::2] for choice in given]
-    if not all(model for _, model in pairs):
-        raise click.BadParameter("name the metric too, as in --model fbd=google-bert/bert-base-cased")
-    return dict(pairs)
-
-
-metrics_option = click.option(
-    "--metrics",
-    metavar="A,B",
-    callback=_names,
-    help="From bleu-N, self-bleu-N, ms-jaccard-N, distinct-N, unique, novelty, length; with a download: fbd, "
-    "mauve, lm-score, verdict-agreement; for pairs: corpus-bleu, rouge-N, rouge-l, rouge-lsum, wmd, "
-    "verdict-accuracy, verdict-f1.",
-)
-models_option = click.option(
-    "--model",
-    "models",
-    metavar="METRIC=NAME",
-    multiple=True,
-    callback=_models,
-    help="The hub name or folder of the model for fbd, mauve, lm-score or wmd; for wmd also a GloVe or "
-    "word2vec file. Repeat it for several metrics.",
-)
-OPTIONS = [
-    click.option("--references", metavar="FILE", help="Real texts to score against."),
-    click.option("--paired", is_flag=True, help="Row i answers reference i. Empty texts keep their place."),
-    metrics_option,
-    click.option("--text-column", metavar="C", help="The column of the texts, in a table."),
-    click.option("--reference-column", metavar="C", help="The column of the references, in a table."),
-    click.option("--verdict-column", metavar="C", help="The references' column of NTA, YTA, NAH or ESH."),
-    click.option(
-        "--tokenizer",
-        type=click.Choice(["words", "whitespace", "characters"]),
-        default="words",
-        show_default=True,
-        help="words splits raw text in any script; whitespace keeps the tokens that the files have.",
-    ),
-    models_option,
-    click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table."),
-]
-
-
-def scoring_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(OPTIONS):
-        command = option(command)
-    return command
 
 
 def read_inputs(

@@ -1,32 +1,22 @@
 """`qdgan sweep`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 import qdgan
-from qdgan.cli.scoring import metrics_option, models_option
-
-
-def _list_option(
-    name: str, kind: click.ParamType[Any], description: str
-) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    def split(ctx: click.Context, option: click.Parameter, given: str | None) -> list[Any] | None:
-        return None if given is None else [kind(part.strip(), option, ctx) for part in given.split(",")]
-
-    return click.option(name, metavar="A,B", callback=split, help=description)
+from qdgan.cli.options import list_option, metrics_option, models_option
 
 
 @click.command()
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @click.option("--out", required=True, metavar="DIR", help="The folder for report.html and points.csv.")
-@_list_option("--temperatures", click.FLOAT, "[default: 0.5 to 1.3, by 0.05]")
-@_list_option("--curves", click.STRING, "Further curves for each run: top-k, top-p, beams, accept, or all.")
-@_list_option("--top-k", click.INT, "Add the top-k curve, through these values.")
-@_list_option("--top-p", click.FLOAT, "Add the nucleus curve, through these values.")
-@_list_option("--beams", click.INT, "Add the curve of beam search with sampling, through these widths.")
-@_list_option("--accept", click.FLOAT, "Add the curve of rejection sampling, through these shares.")
+@list_option("--temperatures", click.FLOAT, "[default: 0.5 to 1.3, by 0.05]")
+@list_option("--curves", click.STRING, "Further curves for each run: top-k, top-p, beams, accept, or all.")
+@list_option("--top-k", click.INT, "Add the top-k curve, through these values.")
+@list_option("--top-p", click.FLOAT, "Add the nucleus curve, through these values.")
+@list_option("--beams", click.INT, "Add the curve of beam search with sampling, through these widths.")
+@list_option("--accept", click.FLOAT, "Add the curve of rejection sampling, through these shares.")
 @metrics_option
 @click.option(
     "-n",

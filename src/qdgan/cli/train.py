@@ -1,19 +1,22 @@
 """`qdgan train`."""
 
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
-from pydantic.fields import FieldInfo
 
 import qdgan
-from qdgan.config import Settings, flag
+
+if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
 
 METAVARS: dict[Any, str] = {int: "N", float: "X", bool: "yes|no", int | None: "N"}
 
 
 def _options(fields: Mapping[str, FieldInfo]) -> list[click.Parameter]:
     """An option for each field. The settings do the checking."""
+    from qdgan.config import flag
+
     options: list[click.Parameter] = []
     for name, field in fields.items():
         choices = [choice for choice in get_args(field.annotation) if isinstance(choice, str)]
@@ -33,15 +36,17 @@ class Train(click.Command):
     """A method's own settings are options too. Finding them loads torch, so plain `--help` does not."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        from qdgan.objectives import OBJECTIVES
-
         if not {*args} <= {*ctx.help_option_names}:
+            from qdgan.objectives import OBJECTIVES
+
             named = [OBJECTIVES[word] for arg in args for word in arg.split("=") if word in OBJECTIVES]
             methods = named if named and {*args} & {*ctx.help_option_names} else OBJECTIVES.values()
             ctx.obj = {k: v for method in methods for k, v in method.settings_class.model_fields.items()}
         return super().parse_args(ctx, args)
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        from qdgan.config import Settings  # pydantic would double the time of `qdgan --help`
+
         *own, help_option = super().get_params(ctx)
         fields = (ctx.obj or {}) | Settings.model_fields
         fields = {name: fields[name] for name in (*Settings.model_fields, *fields) if name != "pi"}

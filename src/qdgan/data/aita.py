@@ -16,10 +16,11 @@ from qdgan.data.columns import NoSuchColumn
 from qdgan.data.corpus import FEWEST_TEXTS, RECIPE_FILE
 from qdgan.data.files import read_columns
 from qdgan.data.fingerprints import fingerprints
-from qdgan.data.labels import plain_label
+from qdgan.data.labels import VERDICTS, plain_label
 from qdgan.data.prompts import with_question
 from qdgan.data.spreadsheets import from_text
 from qdgan.errors import InputError
+from qdgan.outputs import refuse_existing, replacing, write_lines
 
 QUESTION = "Am I the asshole?"
 RECIPE = f"""\
@@ -30,7 +31,6 @@ question = "{QUESTION}"
 no-repeat-ngram = 3
 notice = "These replies imitate the style of a forum. They are not advice."
 """
-VERDICTS = ("NTA", "YTA", "NAH", "ESH")
 FLAIRS = {"not the a-hole": "NTA", "asshole": "YTA", "no a-holes here": "NAH", "everyone sucks": "ESH"}
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.05, 998
 SHORTEST_BODY = 100  # characters; a shorter one, such as "see title", does not identify a post
@@ -102,9 +102,7 @@ def prepare_aita(source: File, out: File, *, valid: File | None = None, test: Fi
     converted, to `test.jsonl`.
     """
     out = Path(out)
-    for name in (RECIPE_FILE, "train.jsonl", "valid.jsonl", "test.jsonl"):
-        if (out / name).exists():
-            raise InputError(f"{out / name} exists already. Choose another --out.")
+    refuse_existing(out, (RECIPE_FILE, "train.jsonl", "valid.jsonl", "test.jsonl"))
     given = {
         part: _read_held_out(file) for part, file in (("valid", valid), ("test", test)) if file is not None
     }
@@ -126,14 +124,14 @@ def prepare_aita(source: File, out: File, *, valid: File | None = None, test: Fi
                 f"{source} has only {len(cleaned)} usable posts{why}. Give {2 * FEWEST_TEXTS} or more."
             )
         summary = Summary(original, cleaned, dropped, _split(cleaned, given))
-    out.mkdir(parents=True, exist_ok=True)
-    for part, posts in summary.parts.items():
-        rows = (
-            {"prompt": with_question(p.text, QUESTION), "reply": p.comment, "verdict": p.verdict}
-            for p in posts
-        )
-        (out / f"{part}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
-    (out / RECIPE_FILE).write_text(RECIPE, encoding="utf-8")
+    with replacing(out) as folder:
+        for part, posts in summary.parts.items():
+            rows = (
+                {"prompt": with_question(p.text, QUESTION), "reply": p.comment, "verdict": p.verdict}
+                for p in posts
+            )
+            write_lines(folder / f"{part}.jsonl", map(json.dumps, rows))
+        write_lines(folder / RECIPE_FILE, RECIPE.splitlines())
     return summary
 
 

@@ -1,6 +1,6 @@
 """Tokens in padded batches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -79,11 +79,18 @@ def shuffled_batches(texts: Tokens, size: int, rng: np.random.Generator) -> list
 
 
 def sorted_batches(texts: Tokens) -> list[Indices]:
-    """The rows of batches for scoring, longest texts first."""
-    costs = texts.costs
-    order, batches = np.argsort(-costs, kind="stable"), []
+    """The rows of batches for scoring."""
+    return list(longest_first(texts.costs, lambda length: -(-TOKENS_TO_SCORE_AT_ONCE // length)))
+
+
+def longest_first(lengths: Indices, size: Callable[[int], int]) -> Iterator[Indices]:
+    """The rows of batches that need little padding. `size` is a batch's, given its longest text's length."""
+    order = np.argsort(-lengths, kind="stable")
     while len(order):
-        size = -(-TOKENS_TO_SCORE_AT_ONCE // costs[order[0]])
-        batches.append(order[:size])
-        order = order[size:]
-    return batches
+        rows, order = np.split(order, [size(int(lengths[order[0]]))])
+        yield rows
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """`count` rows in slices of `size`. Only the first may be short."""
+    return [slice(max(0, end - size), end) for end in range(count, 0, -size)][::-1]

@@ -4,6 +4,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+VERDICTS = ("NTA", "YTA", "NAH", "ESH")  # of r/AmITheAsshole
+
 
 def plain_label(label: str) -> str:
     """Without the differences that people do not mean: case, the form of its letters, and a full stop."""

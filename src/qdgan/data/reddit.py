@@ -80,7 +80,7 @@ def _connect() -> Any:
     try:
         import praw
     except ImportError:
-        raise InputError('This needs PRAW. In qdgan\'s folder, run: pip install ".[reddit]"') from None
+        raise InputError('This needs the extra "reddit". Run: pip install "qdgan[reddit]"') from None
     if missing := [name for name in CREDENTIALS if not os.environ.get(name)]:
         raise InputError(f"Set {' and '.join(missing)} in the environment, from reddit.com/prefs/apps.")
     client, secret = (os.environ[name] for name in CREDENTIALS)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from qdgan.data.batching import Batch
+from qdgan.data.batching import Batch, longest_first
 from qdgan.data.tokens import Indices, Tokens
 from qdgan.decoding.beams import search
 from qdgan.decoding.candidates import draw_candidates
@@ -54,19 +54,15 @@ class Sampler:
 
     def _continue(self, prefixes: Tokens, rows: Indices) -> Samples:
         read = np.zeros(len(rows), np.int64) if prefixes.prompts is None else prefixes.prompts.lengths[rows]
-        order = np.argsort(-read, kind="stable")  # like prompts need little padding
-        end, parts, first = self.generator.shape.end, [], 0
-        while first < len(rows):
-            own = rows[order[first : first + self.texts_at_once(read[order[first]])]]
-            batch, log_probs = self._pass(Batch.of(prefixes, own, self.generator.device))
+        end, parts, passes = self.generator.shape.end, [], list(longest_first(read, self.texts_at_once))
+        for own in passes:
+            batch, log_probs = self._pass(Batch.of(prefixes, rows[own], self.generator.device))
             tokens, nll = batch.unpadded(), -log_probs.sum(1).cpu().double().numpy()
             cut = (tokens.ids[tokens.starts + tokens.lengths - 1] != end) & (end is not None)
             parts.append(Samples(tokens, nll, cut, np.zeros_like(tokens.lengths)))
-            first += len(own)
             self.after_pass(len(own))
-        return (
-            Samples.joined(parts) if prefixes.prompts is None else Samples.joined(parts).take(order.argsort())
-        )
+        drawn = Samples.joined(parts)
+        return drawn if prefixes.prompts is None else drawn.take(np.concatenate(passes).argsort())
 
     @torch.no_grad()
     def _pass(self, prefixes: Batch) -> tuple[Batch, Tensor]:

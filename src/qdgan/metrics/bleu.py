@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from numba import njit
 
+from qdgan.jit import jit
 from qdgan.metrics.arrays import Floats, Ints
 from qdgan.metrics.corpus import Request
 from qdgan.metrics.intervals import Estimate, mean
@@ -55,7 +55,7 @@ def _closest(lengths: Ints, others: Ints, leave_out: bool) -> Ints:
     return np.where(counts > int(leave_out), sizes, nearest)[lengths]
 
 
-@njit(cache=True)
+@jit()
 def _matches(ours: Ngrams, theirs: Ngrams, twins: Ints, count: int) -> Ints:
     """Each text's n-grams, each clipped to its largest count in any one reference."""
     matches = np.zeros(count, np.int32)
@@ -76,7 +76,7 @@ def _matches(ours: Ngrams, theirs: Ngrams, twins: Ints, count: int) -> Ints:
     return matches
 
 
-@njit(cache=True)
+@jit()
 def _self_matches(ngrams: Ngrams, count: int) -> tuple[Ints, Ints]:
     """Each text's matches among the others, and rows of (text, text, matches that they owe each other).
 

@@ -3,8 +3,8 @@
 from collections import Counter, deque
 
 import numpy as np
-from numba import njit
 
+from qdgan.jit import jit
 from qdgan.metrics.arrays import Floats, Ints
 from qdgan.metrics.corpus import Request
 from qdgan.metrics.intervals import POSITIVE, Estimate, mean, share
@@ -44,7 +44,7 @@ def length(request: Request) -> Estimate:
     return mean(lengths, request.signature(against=False, tok=request.tokenizer), POSITIVE)
 
 
-@njit(cache=True)
+@jit()
 def _holdings(ngrams: Ngrams, count: int) -> tuple[Ints, Ints, Ints]:
     """For each text: its distinct n-grams, those that no other text has, and those that just one has."""
     held, alone, halves = np.zeros(count, np.int32), np.zeros(count, np.int32), np.zeros(count, np.int32)

@@ -1,8 +1,8 @@
 """MS-Jaccard (Montahaei et al. 2019): how far two sets agree in how often they use each n-gram."""
 
 import numpy as np
-from numba import njit
 
+from qdgan.jit import jit
 from qdgan.metrics.arrays import Ints
 from qdgan.metrics.corpus import Request
 from qdgan.metrics.intervals import Estimate
@@ -24,7 +24,7 @@ def ms_jaccard(request: Request) -> Estimate:
     return Estimate(value, request.signature(tok=request.tokenizer), relative * value * count / request.order)
 
 
-@njit(cache=True)
+@jit()
 def _minima(ours: Ngrams, theirs: Ngrams, twins: Ints, count: int, others: int) -> tuple[int, Ints]:
     """The sum over n-grams of the smaller rate, and what it would lose without each text."""
     minima, lost = 0, np.zeros(count, np.int64)

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from qdgan.jit import jit
 from qdgan.metrics.arrays import Ints
 from qdgan.metrics.tokens import END, Tokens
 
@@ -53,7 +53,7 @@ def ngram_counts(lengths: Ints, order: int) -> Ints:
     return np.maximum(lengths - (order - 1), 0)
 
 
-@njit(cache=True, inline="always")
+@jit(inline="always")
 def run_end(texts: Ints, at: int, end: int) -> int:
     """Where the occurrences in the text at `at` end."""
     text = texts[at]
@@ -63,7 +63,7 @@ def run_end(texts: Ints, at: int, end: int) -> int:
     return at
 
 
-@njit(cache=True)
+@jit()
 def _extend(
     ids: Ints, words: int, starts: Ints, texts: Ints, following: Ints
 ) -> tuple[Ints, Ints, Ints, Ints, Ints]:
@@ -102,7 +102,7 @@ def _extend(
     return children, last_tokens[:grams], new_starts[: grams + 1], new_texts[:filled], new_following[:filled]
 
 
-@njit(cache=True)
+@jit()
 def _twins(ours: Ngrams, theirs: Ngrams, parent_twins: Ints, words: Ints, unknown: int) -> Ints:
     twins = np.full(len(ours.last_tokens), -1, np.int32)
     by_token = np.full(unknown + 1, -1, np.int32)

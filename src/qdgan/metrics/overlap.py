@@ -1,8 +1,8 @@
 """The n-grams that each text shares with its own reference."""
 
 import numpy as np
-from numba import njit
 
+from qdgan.jit import jit
 from qdgan.metrics.arrays import Ints
 from qdgan.metrics.tokens import END, Tokens, hash_slot
 
@@ -15,7 +15,7 @@ def shared_ngrams(pairs: Tokens, order: int) -> Ints:
     return matches
 
 
-@njit(cache=True)
+@jit()
 def _shared(ids: Ints, starts: Ints, words: int, orders: int, longest: int, bits: int) -> Ints:
     """Each order keeps only the positions whose n-gram is in both texts, and few are.
 

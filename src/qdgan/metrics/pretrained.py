@@ -8,6 +8,7 @@ import torch
 import transformers
 from torch import Tensor
 
+from qdgan.data.batching import longest_first
 from qdgan.errors import InputError
 from qdgan.hardware import pick_device, pick_precision
 from qdgan.hub import load_model
@@ -56,16 +57,14 @@ class Pretrained:
         """
         distinct = sorted(set(rows), key=lambda row: (-len(row), row))
         budget = BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
-        results, done = [], 0
-        with torch.inference_mode(), progress(sum(map(len, distinct)), label, "token") as bar:
-            while done < len(distinct):
-                width = len(distinct[done])
-                batch = distinct[done : done + max(budget // width, 1)]
+        results, sizes = [], np.array(list(map(len, distinct)))
+        with torch.inference_mode(), progress(int(sizes.sum()), label, "token") as bar:
+            for own in longest_first(sizes, lambda width: max(budget // width, 1)):
+                batch, width = [distinct[place] for place in own], int(sizes[own[0]])
                 ids = torch.tensor([row + (0,) * (width - len(row)) for row in batch], device=self.device)
                 lengths = torch.tensor(list(map(len, batch)), device=self.device)
                 mask = torch.arange(width, device=self.device) < lengths[:, None]
                 results.append(compute(ids, mask).to("cpu", torch.float32, copy=True).numpy())
-                done += len(batch)
                 bar.update(sum(map(len, batch)))
         places = {row: place for place, row in enumerate(distinct)}
         return np.concatenate(results)[[places[row] for row in rows]]

@@ -5,14 +5,14 @@ subsequence grows by that token.
 """
 
 import numpy as np
-from numba import njit
 
+from qdgan.jit import jit
 from qdgan.metrics.arrays import Ints
 
 ZERO, ONE, FULL = np.uint64(0), np.uint64(1), np.uint64(2**64 - 1)
 
 
-@njit(cache=True)
+@jit()
 def lcs_lengths(ids: Ints, starts: Ints, words: int) -> Ints:
     """For each pair. The texts come first in `starts`, and then their references."""
     count = (len(starts) - 1) // 2
@@ -29,7 +29,7 @@ def lcs_lengths(ids: Ints, starts: Ints, words: int) -> Ints:
     return lengths
 
 
-@njit(cache=True)
+@jit()
 def union_lcs_lengths(ids: Ints, starts: Ints, first_lines: Ints, words: int) -> Ints:
     """The reference's tokens that lie on the subsequence of their line with any line of the text.
 
@@ -62,12 +62,12 @@ def union_lcs_lengths(ids: Ints, starts: Ints, first_lines: Ints, words: int) ->
     return lengths
 
 
-@njit(cache=True)
+@jit()
 def _tokens(ids: Ints, starts: Ints, text: int) -> Ints:
     return ids[starts[text] : starts[text + 1] - 1]
 
 
-@njit(cache=True)
+@jit()
 def _fill(block: Ints, text: Ints, masks: Ints, carries: Ints, columns: Ints) -> np.uint64:
     """The table's rows for up to 64 tokens of the reference, into `columns`. Returns the last column."""
     for bit, token in enumerate(block):
@@ -84,7 +84,7 @@ def _fill(block: Ints, text: Ints, masks: Ints, carries: Ints, columns: Ints) ->
     return column
 
 
-@njit(cache=True)
+@jit()
 def _mark(reference: Ints, text: Ints, masks: Ints, used: Ints) -> None:
     """Mark one longest subsequence: the one that `rouge-score` finds, since ties change the union."""
     table = np.empty(((len(reference) + 63) // 64, len(text)), np.uint64)

@@ -11,8 +11,8 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from numba import njit
 
+from qdgan.jit import jit
 from qdgan.metrics.arrays import Ints
 
 # A LETTER joins the letters beside it, a SINGLE is a token by itself, and a MARK joins whatever it follows.
@@ -62,7 +62,7 @@ def _mteval_text(text: str) -> str:
     return text
 
 
-@njit(cache=True)
+@jit()
 def _mteval_numbers(characters: Ints, kinds: Ints) -> None:
     """13a keeps 1,000.5 whole and cuts 2-3 in three."""
     after_digit = taken = False
@@ -145,7 +145,7 @@ def _kinds(characters: Ints, rule: Rule) -> Ints:
     return kinds
 
 
-@njit(cache=True)
+@jit()
 def _look_up(table: Ints, characters: Ints) -> Ints:
     # `table[characters]` would first widen every index to eight bytes.
     kinds = np.empty(len(characters), np.uint8)
@@ -154,13 +154,13 @@ def _look_up(table: Ints, characters: Ints) -> Ints:
     return kinds
 
 
-@njit(cache=True)
+@jit()
 def hash_slot(key: np.uint64, bits: int) -> np.uint64:
     """Fibonacci hashing, into a table of 2^bits slots."""
     return (key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - bits)
 
 
-@njit(cache=True)
+@jit()
 def _cut(characters: Ints, kinds: Ints) -> tuple[Ints, Ints]:
     """The tokens' numbers, and the distinct tokens with a space after each. The last kind is STOP."""
     size, bits = len(characters), 8

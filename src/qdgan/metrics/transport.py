@@ -4,12 +4,12 @@ A pair of texts is a small problem, for which a general solver spends more on ea
 """
 
 import numpy as np
-from numba import njit
 
+from qdgan.jit import jit
 from qdgan.metrics.arrays import Floats, Ints
 
 
-@njit(cache=True)
+@jit()
 def transport(costs: Floats, supply: Ints, demand: Ints) -> float:
     """The least cost of moving each row's supply to meet each column's demand. Their sums are equal.
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from qdgan.data.labels import VERDICTS
 from qdgan.errors import InputError
 from qdgan.metrics.arrays import Floats, Ints
 from qdgan.metrics.corpus import References, Request
 from qdgan.metrics.intervals import Estimate, jackknife, share
 
-VERDICTS = ("NTA", "YTA", "NAH", "ESH")
 ASSHOLE = r"(?:a(?:ss|rse)[ -]?hole|a-?hole|AH)"
 # One group for each verdict. Unless in capitals, "nah" is usually just "no".
 STATED = re.compile(

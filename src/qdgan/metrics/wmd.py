@@ -1,9 +1,9 @@
 """Word Mover's Distance (Kusner et al. 2015) between each text and its reference."""
 
 import numpy as np
-from numba import njit
 
 from qdgan.errors import InputError
+from qdgan.jit import jit
 from qdgan.metrics.arrays import Floats, Ints
 from qdgan.metrics.corpus import Request
 from qdgan.metrics.intervals import Estimate, mean
@@ -39,7 +39,7 @@ def wmd(request: Request) -> Estimate:
     return mean(np.nan_to_num(distances, nan=FARTHEST), signature, (0.0, FARTHEST))
 
 
-@njit(cache=True)
+@jit()
 def _distances(ids: Ints, starts: Ints, vectors: Floats, first: int, distances: Floats) -> None:
     """Fill in the distances of the pairs from `first` on. A word with no vector has the id -1."""
     count = (len(starts) - 1) // 2
@@ -63,7 +63,7 @@ def _distances(ids: Ints, starts: Ints, vectors: Floats, first: int, distances: 
         distances[pair - first] = cost / (len(text) * len(reference))
 
 
-@njit(cache=True)
+@jit()
 def _known(ids: Ints, starts: Ints, text: int) -> Ints:
     known, count = np.empty(starts[text + 1] - starts[text], np.int64), 0
     for word in ids[starts[text] : starts[text + 1]]:
@@ -72,7 +72,7 @@ def _known(ids: Ints, starts: Ints, text: int) -> Ints:
     return known[:count]
 
 
-@njit(cache=True)
+@jit()
 def _take(text: Ints, surplus: Ints, sign: int) -> tuple[Ints, Ints]:
     """The distinct words whose surplus has this sign, and its size. Their surplus is cleared."""
     words, masses, count = np.empty(len(text), np.int64), np.empty(len(text), np.int64), 0
@@ -83,7 +83,7 @@ def _take(text: Ints, surplus: Ints, sign: int) -> tuple[Ints, Ints]:
     return words[:count], masses[:count]
 
 
-@njit(cache=True, fastmath=True)
+@jit(fastmath=True)
 def _costs(vectors: Floats, sources: Ints, sinks: Ints) -> Floats:
     costs = np.empty((len(sources), len(sinks)))
     for row, source in enumerate(sources):

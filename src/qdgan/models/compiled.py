@@ -11,6 +11,8 @@ from numba.extending import overload
 from numpy.typing import NDArray
 from torch import Tensor
 
+from qdgan.jit import jit
+
 Array = NDArray[Any]
 f32 = np.float32
 
@@ -21,7 +23,7 @@ torch.set_num_threads(_threads)
 
 inline = njit(fastmath=True, forceinline=True, _nrt=False)  # no reference counts on the rows
 # Give each row's work a function of its own: in the body of a `prange`, Numba drops some stores as dead code.
-kernel = njit(fastmath=True, parallel=True, cache=True, nogil=True)
+kernel = jit(fastmath=True, parallel=True, nogil=True)
 
 
 def widen(stored: Any) -> Any:

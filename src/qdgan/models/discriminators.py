@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from qdgan.data.batching import Batch
+from qdgan.data.batching import Batch, longest_first
 from qdgan.models.convolutions import Convolutions
 from qdgan.models.dropout import dropout
 from qdgan.models.transformer import heads_for, positions
@@ -66,11 +66,10 @@ class Discriminator(nn.Module, ABC):
     @torch.no_grad()
     def belief(self, texts: Batch) -> Tensor:
         """The probability that each of any number of texts is real."""
-        lengths, order = texts.mask.sum(1).sort(descending=True, stable=True)
-        beliefs, first = torch.empty(len(order), device=order.device), 0
-        while first < len(order):
-            rows = order[first : first - (-TOKENS_AT_ONCE // int(lengths[first]))]
-            beliefs[rows], first = self(texts.select(rows)).sigmoid(), first + len(rows)
+        lengths, beliefs = texts.mask.sum(1), torch.empty(len(texts.mask), device=texts.mask.device)
+        for own in longest_first(lengths.cpu().numpy(), lambda length: -(-TOKENS_AT_ONCE // length)):
+            rows = torch.from_numpy(own).to(lengths.device)
+            beliefs[rows] = self(texts.select(rows)).sigmoid()
         return beliefs
 
 

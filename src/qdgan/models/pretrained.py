@@ -15,8 +15,10 @@ from transformers import DynamicCache, EncoderDecoderCache
 from transformers.initialization import no_init_weights
 from transformers.modeling_outputs import BaseModelOutput
 
-from qdgan.data.batching import Batch
+from qdgan.data.batching import Batch, spans
 from qdgan.hardware import autocast
+from qdgan.hub import quietly
+from qdgan.models.dropout import dropping
 from qdgan.models.generator import Generator, Shape, State
 from qdgan.models.held import cast, holding, times
 from qdgan.models.output import OutputLayer
@@ -40,8 +42,8 @@ def build_pretrained(shape: Shape, dropout: float, model: Any = None) -> Pretrai
     """Without `model`, its weights are yet to be loaded."""
     assert shape.source is not None
     if model is None:
-        config = transformers.AutoConfig.for_model(**shape.source.config)
-        with no_init_weights():
+        with quietly(), no_init_weights():
+            config = transformers.AutoConfig.for_model(**shape.source.config)
             model = architecture(config).from_config(config, dtype=torch.float32)
         model.tie_weights()
         if not shape.source.tied:
@@ -82,12 +84,8 @@ class Pretrained(Generator):
     def __init__(self, shape: Shape, dropout: float, model: Any) -> None:
         super().__init__(shape, 0.0, (model.get_decoder().get_input_embeddings(), Head(model)))
         assert shape.source is not None
-        self.model, self.rate, self.source, self.first = (
-            model.eval(),
-            dropout,
-            shape.source,
-            shape.source.lead[-1],
-        )
+        self.model, self.rate = model.eval(), dropout
+        self.source, self.first = shape.source, shape.source.lead[-1]
         self.scale = getattr(self.embedding, "embed_scale", getattr(model.get_decoder(), "embed_scale", 1.0))
 
     def train(self, mode: bool = True) -> Self:
@@ -119,18 +117,12 @@ class Pretrained(Generator):
         size = max(1, CPU_FEATURES_KEPT // each)
         if size >= count or batch.start is not None or not (batch.mask.is_cpu and torch.is_grad_enabled()):
             return super().features(batch)
-        *early, last = (batch.select(slice(max(0, end - size), end)) for end in range(count, 0, -size)[::-1])
-        parts = [checkpoint(self._features_as, self.training, part, use_reentrant=False) for part in early]
+        *early, last = map(batch.select, spans(count, size))
+        # An objective may have turned dropout off again by the backward pass.
+        as_now = dropping(self, self.training)(super().features)
+        parts = [checkpoint(as_now, part, use_reentrant=False) for part in early]
         parts.append(super().features(last))
         return torch.cat([F.pad(part, (0, 0, 0, steps - part.size(1))) for part in parts])
-
-    def _features_as(self, training: bool, batch: Batch) -> Tensor:
-        """An objective may have turned dropout off again by the backward pass."""
-        now, self.training = self.training, training
-        try:
-            return super().features(batch)
-        finally:
-            self.training = now
 
     def _framed(self, prompts: Batch) -> Batch:
         """Between the special tokens that the model expects."""

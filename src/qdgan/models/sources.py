@@ -91,11 +91,8 @@ def save(generator: Generator, tokenizer: Tokenizer, settings: Settings, out: Pa
     """The saved tokenizer frames a prompt as the generator does, so `generate` needs nothing more."""
     assert isinstance(generator, Pretrained)
     prompted = settings.prompt_column is not None
-    source, model, backend = (
-        generator.source,
-        generator.model,
-        tokenizers.Tokenizer.from_str(tokenizer.to_json()),
-    )
+    source, model = generator.source, generator.model
+    backend = tokenizers.Tokenizer.from_str(tokenizer.to_json())
     before, after, forced = source.head, source.tail, source.lead[1:]
     if not model.config.is_encoder_decoder:
         before, after = (before, after + source.lead) if prompted else (before + after + source.lead, [])

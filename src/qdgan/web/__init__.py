@@ -52,4 +52,4 @@ def rate(
 
 def _check_extra() -> None:
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError('The pages need the extra "web". In qdgan\'s folder, run: pip install ".[web]"')
+        raise InputError('The pages need the extra "web". Run: pip install "qdgan[web]"')
