@@ -3,6 +3,7 @@ from .data.coco import prepare_coco as prepare_coco
 from .data.news import prepare_news as prepare_news
 from .data.reddit import collect_reddit as collect_reddit
 from .errors import InputError as InputError
+from .experiments.start import experiment as experiment
 from .metrics import References as References
 from .metrics import compare as compare
 from .metrics import measure as measure

@@ -33,9 +33,7 @@ def measure(
                 f"{first.path} and {run.path} have different test texts, so their scores cannot be compared. "
                 "Sweep them apart, or train both on the same data."
             )
-    # Self-BLEU rises with the number of texts, so by default there are as many samples as real texts.
-    usual = PRETRAINED_SAMPLES if any(run.generator.shape.source for run in runs) else USUAL_SAMPLES
-    n = max(2, min(usual, len(held_out.valid))) if n is None else n
+    n = usual_samples(runs) if n is None else n
     if not 2 <= n <= MOST_SAMPLES:
         raise InputError(f"n cannot be {n}. Choose from 2 to {MOST_SAMPLES:,} samples.")
     Sampling.check({"n": n, "seed": seed})
@@ -43,7 +41,7 @@ def measure(
     if metrics is None:
         metrics = default_metrics(first, tokenizer, "beams" in grids)
         metrics += ["rouge-1"] * all(run.replies for run in runs)
-    of_texts = _check_metrics(metrics, models, synthetic)
+    of_texts = check_run_metrics(metrics, models, synthetic)
 
     temperatures = sorted({decoding.temperature for grid in grids.values() for decoding in grid.values()})
     yardsticks = [Yardstick(run, references, temperatures, metrics, tokenizer, models, n) for run in runs]
@@ -85,6 +83,12 @@ def measure(
     return Sweep(first.description.data_name, curves, real, notes)
 
 
+def usual_samples(runs: Sequence[Run]) -> int:
+    """Self-BLEU rises with the number of texts, so by default there are as many samples as real texts."""
+    most = PRETRAINED_SAMPLES if any(run.generator.shape.source for run in runs) else USUAL_SAMPLES
+    return max(2, min(most, len(runs[0].held_out.valid)))
+
+
 def run_names(runs: Sequence[Run]) -> list[str]:
     """A run's name is its folder's, unless two share one."""
     if not runs or len({run.path.resolve() for run in runs}) < len(runs):
@@ -115,21 +119,25 @@ def tokenizer_for(run: Run) -> str:
 
 
 def _length(run: Run, tokenizer: str) -> float:
-    return score(run.held_out.test, metrics=["length"], tokenizer=tokenizer)["length"].value
+    return score(run.held_out.valid, metrics=["length"], tokenizer=tokenizer)["length"].value
 
 
 def default_metrics(run: Run, tokenizer: str, beams: bool) -> list[str]:
+    order = 5 if _length(run, tokenizer) >= 8 else 3  # a text shorter than the order has no such n-grams
+    return usual_metrics(run.oracle is not None, beams, order)
+
+
+def usual_metrics(synthetic: bool, beams: bool, order: int = 5) -> list[str]:
     """The first is of quality, and the second of diversity."""
     guards = ["unique", "novelty", "length"]
-    if run.oracle is not None:
+    if synthetic:
         # No likelihood measures the diversity of beam search.
         of_texts = ["self-bleu-3"] if beams else []
         return ["nll-oracle", "nll-test", "entropy", "forward-kl", "reverse-kl", *of_texts, *guards]
-    order = 5 if _length(run, tokenizer) >= 8 else 3  # a text shorter than the order has no such n-grams
     return [f"bleu-{order}", f"self-bleu-{order}", "nll-test", "entropy", *guards]
 
 
-def _check_metrics(metrics: Sequence[str], models: Mapping[str, str] | None, synthetic: bool) -> list[str]:
+def check_run_metrics(metrics: Sequence[str], models: Mapping[str, str] | None, synthetic: bool) -> list[str]:
     """Those of `metrics` that need only texts."""
     if isinstance(metrics, str) or not metrics:
         raise InputError("Give the metrics as a list of names, such as ['bleu-5', 'self-bleu-5'].")

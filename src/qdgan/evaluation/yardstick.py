@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from qdgan.metrics import References, Score, mean_score, needs_pairs, score, sha
 from qdgan.runs import Run
 
 Nats = NDArray[np.float64]
+Split = Literal["valid", "test"]
 
 # The metrics that need a run, and whether each is a figure of the test texts or of the samples.
 OF_TEST_TEXTS = ("nll-test", "forward-kl")
@@ -23,8 +25,17 @@ NEED_ORACLE = ("nll-oracle", "forward-kl", "reverse-kl")
 SHOWN = 8  # samples at each point
 
 
+def held_out_columns(run: Run, split: Split) -> list[list[str]]:
+    """The texts, their prompts and their verdicts. The last two may be empty."""
+    held_out = run.held_out
+    return [getattr(held_out, split), held_out.prompts.get(split, []), held_out.verdicts.get(split, [])]
+
+
 class Yardstick:
-    """One run's measurements. `references` is shared between runs, so that it is prepared once."""
+    """One run's measurements. `references` is shared between runs, so that it is prepared once.
+
+    With the `split` "valid", the validation texts take the place of the test texts throughout.
+    """
 
     def __init__(
         self,
@@ -35,15 +46,11 @@ class Yardstick:
         tokenizer: str,
         models: Mapping[str, str] | None,
         samples: int,
+        split: Split = "test",
     ) -> None:
-        held_out = run.held_out
-        self.test_columns = [
-            held_out.test,
-            held_out.prompts.get("test", []),
-            held_out.verdicts.get("test", []),
-        ]
+        self.test_columns = held_out_columns(run, split)
         if run.generator.shape.source is not None:  # too slow for more test texts than samples
-            rows = np.random.default_rng(0).permutation(len(held_out.test))[:samples]
+            rows = np.random.default_rng(0).permutation(len(self.test_columns[0]))[:samples]
             self.test_columns = [
                 [column[row] for row in rows] if column else [] for column in self.test_columns
             ]
@@ -93,11 +100,16 @@ class Yardstick:
             scores[name] = self._per_token(name, values, self.test if name in OF_TEST_TEXTS else drawn.tokens)
         return self._point(scores, texts, decoding.temperature, position), int(drawn.cut.sum())
 
-    def real(self, count: int) -> Point:
-        """Validation texts in the place of samples. The oracle's figures are those of a perfect generator."""
-        texts = self.run.held_out.valid
-        texts = [texts[i] for i in np.random.default_rng(0).permutation(len(texts))[:count]]
-        scores = self._of_texts(texts)
+    def real(self, count: int, training: list[str] | None = None) -> Point:
+        """Validation texts in the place of samples, or `training` texts where those are the references.
+
+        The oracle's figures are those of a perfect generator.
+        """
+        valid, texts = (
+            [own[i] for i in np.random.default_rng(0).permutation(len(own))[:count]]
+            for own in (self.run.held_out.valid, training or self.run.held_out.valid)
+        )
+        scores = self._of_texts(texts) | {"novelty": self._novelty(valid)}  # no training text is new
         if self.run.oracle is not None:
             for name in (*OF_TEST_TEXTS, *OF_SAMPLES):
                 scores[name] = self._per_token(
@@ -112,9 +124,11 @@ class Yardstick:
         return score(texts, references, names, tokenizer=self.tokenizer, models=self.models)
 
     def _of_texts(self, texts: list[str]) -> dict[str, Score]:
+        return self._score(texts, self.references, self.of_sets) | {"novelty": self._novelty(texts)}
+
+    def _novelty(self, texts: list[str]) -> Score:
         new = ~among(fingerprints(texts), self.run.fingerprints)
-        novelty = share_score(new, f"novelty|against:training texts|texts:{len(texts)}")
-        return self._score(texts, self.references, self.of_sets) | {"novelty": novelty}
+        return share_score(new, f"novelty|against:training texts|texts:{len(texts)}")
 
     def _of_pairs(self, sampler: Sampler, texts: list[str]) -> dict[str, Score]:
         """Replies against the real ones. Or, given the first half of each test text, the second halves."""

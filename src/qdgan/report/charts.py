@@ -82,12 +82,19 @@ def trade_off_charts(sweep: Sweep, quality: Axis, diversity: Axis, chosen: Setti
     """Quality against diversity, turned so that up and right are better. The last chart has the intervals."""
     close_up = _close_up(sweep, quality, diversity, chosen) if chosen else None
     with _drawing("trade-off", LARGE) as (chart, axes):
-        _draw_trade_off(axes, sweep, quality, diversity, chosen, intervals=close_up is None)
-        _turn(axes, quality, diversity)
+        draw_trade_off(axes, sweep, quality, diversity, chosen, intervals=close_up is None)
+        turn(axes, quality, diversity)
         shown = settings(sweep, quality, diversity)
         _label_ends(axes, shown, quality, diversity)
         chart.spots = _spots(axes, shown, quality, diversity)
     return [chart, close_up] if close_up else [chart]
+
+
+def frontier_chart(frontiers: Sweep, quality: Axis, diversity: Axis) -> Chart:
+    with _drawing("frontiers", LARGE) as (chart, axes):
+        draw_trade_off(axes, frontiers, quality, diversity, None, intervals=False, band=False)
+        turn(axes, quality, diversity)
+    return chart
 
 
 def _close_up(sweep: Sweep, quality: Axis, diversity: Axis, chosen: Setting) -> Chart | None:
@@ -98,13 +105,13 @@ def _close_up(sweep: Sweep, quality: Axis, diversity: Axis, chosen: Setting) -> 
     middle = points.index(chosen.point)
     near = points[max(0, middle - CLOSE_UP_STEPS) : middle + CLOSE_UP_STEPS + 1]
     with _drawing("close-up", LARGE) as (chart, axes):
-        _draw_trade_off(axes, sweep, quality, diversity, chosen, intervals=True)
+        draw_trade_off(axes, sweep, quality, diversity, chosen, intervals=True)
         for axis, set_limits in ((diversity, axes.set_xlim), (quality, axes.set_ylim)):
             low = min(axis.value(point) - axis.margin(point) for point in near)
             high = max(axis.value(point) + axis.margin(point) for point in near)
             room = 0.1 * (high - low) or 0.01
             set_limits(low - room, high + room)
-        _turn(axes, quality, diversity)
+        turn(axes, quality, diversity)
         chart.spots = _spots(axes, settings(sweep, quality, diversity), quality, diversity)
     return chart
 
@@ -112,24 +119,29 @@ def _close_up(sweep: Sweep, quality: Axis, diversity: Axis, chosen: Setting) -> 
 def dial_chart(sweep: Sweep, dial: str, metric: str, chosen: Setting | None) -> Chart:
     """One metric against one dial, which runs from safe to varied."""
     with _drawing(f"{metric} by {dial}", SMALL) as (chart, axes):
-        for curve in sweep.along(dial):
-            positions: list[Any] = [point.position for point in curve.points]
-            values = [value(point, metric) for point in curve.points]
-            axes.plot(positions, values, markersize=3, **_style(sweep, curve))
-        if dial == "top-k":
-            axes.set_xscale("log")
-            axes.set_xticks(positions[:: -(-len(positions) // 5)])
-            axes.xaxis.set_major_formatter("{x:g}")
-            axes.xaxis.set_minor_locator(NullLocator())
-        elif dial == "beams":
-            _whole_ticks(axes)
-        axes.xaxis.set_inverted(DIALS[dial].higher_is_safer)
-        if math.isfinite(real := value(sweep.real, metric)):
-            axes.axhline(real, color=INK, lw=1.1, ls=(0, (4, 3)))
+        draw_dial(axes, sweep, dial, metric)
         if chosen and chosen.curve.dial == dial:
             _ring(axes, chosen.point.position, value(chosen.point, metric), size=11)
-        _show_shares(axes, measure(metric))
     return chart
+
+
+def draw_dial(axes: Axes, sweep: Sweep, dial: str, metric: str) -> None:
+    for curve in sweep.along(dial):
+        points = [point for point in curve.points if metric in point.scores]
+        positions: list[Any] = [point.position for point in points]
+        axes.plot(positions, [value(point, metric) for point in points], markersize=3, **_style(sweep, curve))
+    if dial == "top-k":
+        positions = [point.position for point in curve.points]
+        axes.set_xscale("log")
+        axes.set_xticks(positions[:: -(-len(positions) // 5)])
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_locator(NullLocator())
+    elif dial == "beams":
+        _whole_ticks(axes)
+    axes.xaxis.set_inverted(DIALS[dial].higher_is_safer)
+    if math.isfinite(real := value(sweep.real, metric)):
+        axes.axhline(real, color=INK, lw=1.1, ls=(0, (4, 3)))
+    _show_shares(axes, measure(metric))
 
 
 def training_chart(sweep: Sweep, key: str) -> Chart:
@@ -191,19 +203,26 @@ def _show_shares(axes: Axes, words: Measure) -> None:
         axes.set_ylim(min(axes.get_ylim()[0], 0.9), 1.009)
 
 
-def _draw_trade_off(
-    axes: Axes, sweep: Sweep, quality: Axis, diversity: Axis, chosen: Setting | None, intervals: bool
+def draw_trade_off(
+    axes: Axes,
+    sweep: Sweep,
+    quality: Axis,
+    diversity: Axis,
+    chosen: Setting | None,
+    intervals: bool,
+    band: bool = True,
 ) -> None:
     def places(points: Sequence[Point]) -> tuple[list[float], list[float]]:
         return [diversity.value(point) for point in points], [quality.value(point) for point in points]
 
-    front = [setting.point for setting in frontier(sweep, quality, diversity)]
+    front = [setting.point for setting in frontier(sweep, quality, diversity) if band]
     axes.plot(*places(front), "o-", color=FRONTIER, lw=11, markersize=10, solid_capstyle="round")
     for curve in sweep.curves:
         style = _style(sweep, curve)
         # A straight line between two far points of a convex curve would invent a gain.
         line = "-" if curve.dial == TEMPERATURE else (0, (3, 1.5)) if DIALS[curve.dial].smooth else ""
-        axes.plot(*places(curve.points), linestyle=line, **style)
+        measured = [point for point in curve.points if quality.measures(point) and diversity.measures(point)]
+        axes.plot(*places(measured), linestyle=line, **style)
         if intervals:
             axes.plot(*_crosses(curve, quality, diversity), lw=0.8, color=style["color"], gid=style["gid"])
         flawed = [point for point in curve.points if flaws(point, sweep.real)]
@@ -215,7 +234,7 @@ def _draw_trade_off(
         _ring(axes, diversity.value(chosen.point), quality.value(chosen.point), size=16)
 
 
-def _turn(axes: Axes, quality: Axis, diversity: Axis) -> None:
+def turn(axes: Axes, quality: Axis, diversity: Axis) -> None:
     axes.xaxis.set_inverted(diversity.sign < 0)
     axes.yaxis.set_inverted(quality.sign < 0)
 

@@ -79,6 +79,14 @@ MEASURES = {
         "How far generated and real texts overlap, as a pretrained model sees them, from 0 to 1.",
         HIGHER,
     ),
+    "corpus-bleu": Measure(
+        "Shared phrases", "How many of the replies' phrases also occur in the real replies.", HIGHER, ".4f"
+    ),
+    "rouge": Measure("Overlap", "How far a text and the real one share phrases of {n} words.", HIGHER),
+    "wmd": Measure("Distance in words", "How far a text's words lie from the real one's in meaning.", LOWER),
+    "margin": Measure(
+        "Fit to the prompt", "ROUGE-1 above that of the same replies, shuffled across the prompts.", HIGHER
+    ),
     "lm-score": Measure(
         "Oddness", "How surprised a pretrained language model is by the generated texts.", LOWER
     ),

@@ -1,6 +1,7 @@
 """report.html: what goes on the page. `templates/` says how it looks."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,7 +27,8 @@ class Panel:
     by_metric: dict[str, charts.Chart]
 
 
-def render_page(sweep: Sweep) -> str:
+def render_page(sweep: Sweep, experiment: Mapping[str, object] | None = None) -> str:
+    """With what `experiment.html` needs, the curves are means over seeds."""
     advice = frontier.recommendation(sweep)
     chosen = advice.setting
     settings = frontier.settings(sweep)
@@ -42,6 +44,7 @@ def render_page(sweep: Sweep) -> str:
     )
     return environment.get_template("report.html").render(
         sweep=sweep,
+        experiment=experiment,
         advice=advice,
         chosen=chosen,
         metrics=metrics,

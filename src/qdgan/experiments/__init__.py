@@ -1,0 +1,1 @@
+"""Grids of systems and seeds: train each once, measure it, and report means over the seeds."""
