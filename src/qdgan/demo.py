@@ -7,6 +7,7 @@ from typing import Any
 from qdgan.data.corpus import Source
 from qdgan.data.grammar import sentences
 from qdgan.evaluation.frontier import recommend
+from qdgan.outputs import write_lines
 from qdgan.progress import hushed, say
 from qdgan.report.sweep import sweep
 from qdgan.runs import Run
@@ -20,9 +21,8 @@ SENTENCES, ORACLE_TEXTS = 10_000, 4000
 def demonstrate(out: Path) -> Iterator[str]:
     """The lines to show. A second call picks up the runs that the first one left."""
     data = out / "sentences.txt"
-    out.mkdir(parents=True, exist_ok=True)
     if not data.exists():
-        data.write_text("".join(f"{text}\n" for text in sentences(SENTENCES, seed=0)), encoding="utf-8")
+        write_lines(data, sentences(SENTENCES, seed=0))
     yield "Sentences from a small grammar. The higher π is, the more a generator sticks to what is likely."
     runs = []
     for run in _train_each(data, out / "runs", hidden=64, epochs=8):

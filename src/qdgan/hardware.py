@@ -52,7 +52,7 @@ def enough_memory() -> Iterator[None]:
         ):
             raise
         raise InputError(
-            "There is too little memory. Close other programs, or train again with a lower "
+            "There is too little memory. Close other programs, or train again with fewer texts, a lower "
             "--batch-size, --prompt-length or --max-length, or a smaller model."
         ) from error
 

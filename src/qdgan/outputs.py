@@ -16,10 +16,12 @@ PARTIAL = ".partial"
 
 
 @contextmanager
-def replacing(path: Path, remedy: str = "Mend that, or choose another place.") -> Iterator[Path]:
+def replacing(
+    path: Path, remedy: str = "Mend that, or choose another place.", *, new: bool = False
+) -> Iterator[Path]:
     """Where to write a file, or make a folder, that takes the place of `path` once the block has ended.
 
-    A folder that exists keeps its other files.
+    A folder that exists keeps its other files. With `new`, it must have none of the same name.
     """
     try:
         if path.exists() and not (path.is_file() or path.is_dir()):  # a pipe, or /dev/null
@@ -30,6 +32,8 @@ def replacing(path: Path, remedy: str = "Mend that, or choose another place.") -
             # A level down, since some libraries write further files beside the one that they are asked for.
             partial = scratch / target.name
             yield partial
+            if new:  # another process may have been quicker
+                refuse_existing(path, [file.name for file in partial.iterdir()])
             _settle(partial, target)
     except BrokenPipeError:
         raise
@@ -37,6 +41,8 @@ def replacing(path: Path, remedy: str = "Mend that, or choose another place.") -
         # safetensors and tokenizers report the system's errors in types of their own.
         if not isinstance(error, OSError) and "(os error " not in str(error):
             raise
+        if any(folder.suffix == PARTIAL for folder in path.parents):
+            raise  # the block around this one knows the name that the user gave
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be written: {cause}. {remedy}") from None
 

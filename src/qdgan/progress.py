@@ -1,10 +1,12 @@
 """Messages and progress bars, on standard error so that standard output holds only results."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NoReturn
+from pathlib import Path
+from typing import NoReturn, TextIO
 
 from tqdm import tqdm
 
@@ -13,8 +15,18 @@ _no_bars = ContextVar("no_bars", default=False)
 
 
 def say(message: str) -> None:
-    if not _hushed.get():
-        tqdm.write(message, file=sys.stderr)
+    """A message that cannot be shown, as after `2>&1 | head`, is no reason to stop the work."""
+    if not _hushed.get() and sys.stderr is not None:
+        try:
+            tqdm.write(message, file=sys.stderr)
+        except OSError:
+            discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Send the rest of a broken stream nowhere. Python would fail when it flushes at exit."""
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 @contextmanager
@@ -30,7 +42,7 @@ def hushed(bars: bool = False) -> Iterator[None]:
 
 def progress(total: int, description: str, unit: str, done: int = 0) -> tqdm[NoReturn]:
     """A bar with the time left. It shows only on a terminal, and only for work that takes a while."""
-    off = _no_bars.get() or None
+    off = _no_bars.get() or sys.stderr is None or None
     return tqdm(
         total=total, initial=done, desc=description, unit=f" {unit}", disable=off, leave=False, delay=0.5
     )

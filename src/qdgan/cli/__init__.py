@@ -1,7 +1,6 @@
 """The command line: arguments in, library calls, output."""
 
 import io
-import os
 import sys
 from importlib import import_module
 
@@ -10,7 +9,19 @@ import click
 from qdgan.errors import InputError, ToldElsewhere
 
 # Each command is the function of that name in the module of that name, imported only when needed.
-COMMANDS = ("demo", "train", "generate", "score", "compare", "sweep", "serve", "rate", "export", "data")
+COMMANDS = (
+    "demo",
+    "train",
+    "generate",
+    "score",
+    "compare",
+    "sweep",
+    "experiment",
+    "serve",
+    "rate",
+    "export",
+    "data",
+)
 
 
 class Commands(click.Group):
@@ -25,17 +36,39 @@ class Commands(click.Group):
             sys.stdout.reconfigure(encoding="utf-8")  # the locale's encoding may lack a text's letters
         try:
             super().invoke(ctx)
-            sys.stdout.flush()
-        except BrokenPipeError:
-            # The reader has enough, as with `| head`. Python would complain when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except BrokenPipeError:  # the reader has enough, as with `| head`
+            _output_fault()
         except ToldElsewhere:
             ctx.exit(2)
-        except (InputError, OSError) as error:
-            click.echo(f"Error: {error}", err=True)
+        except (InputError, OSError, MemoryError) as error:
+            from qdgan.progress import say
+
+            say(f"Error: {_output_fault() or _explained(error)}")
             ctx.exit(2)
         except KeyboardInterrupt:
             ctx.exit(130)
+
+
+def _output_fault() -> str | None:
+    """If standard output cannot take what is waiting for it, drop that and say why."""
+    from qdgan.progress import discard
+
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError as error:
+        discard(sys.stdout)
+        return f"The output is not complete: {error.strerror}. Mend that, or send it elsewhere."
+    return None
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is too little memory. Close other programs, or give fewer texts."
+    if isinstance(error, OSError) and error.strerror:
+        where = f"{error.filename}: " if error.filename else ""
+        return f"{where}{error.strerror}. Mend that, and run the command again."
+    return str(error)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -43,14 +43,20 @@ def score(generated: str, as_json: bool, per_text: Path | None, **options: Any) 
         _check_output(per_text, [generated, options["references"]])
     (texts,), arguments = read_inputs([generated], **options)
     estimates = measure(texts, **arguments)
+    try:
+        _print_scores(estimates, as_json)
+    finally:  # also when the reader of the scores has gone
+        if per_text:
+            _write_per_text(per_text, texts, estimates)
+
+
+def _print_scores(estimates: dict[str, Estimate], as_json: bool) -> None:
     scores = {name: estimate.score for name, estimate in estimates.items()}
     if as_json:
         click.echo(json.dumps({name: asdict(score) for name, score in scores.items()}, indent=2))
     else:
         rows = [[name, f"{s.value:.4f}", interval(s.low, s.high), s.signature] for name, s in scores.items()]
         print_table(["metric", "value", "95% interval", "signature"], rows)
-    if per_text:
-        _write_per_text(per_text, texts, estimates)
 
 
 def _check_output(path: Path, inputs: list[str | None]) -> None:

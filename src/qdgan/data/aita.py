@@ -124,7 +124,7 @@ def prepare_aita(source: File, out: File, *, valid: File | None = None, test: Fi
                 f"{source} has only {len(cleaned)} usable posts{why}. Give {2 * FEWEST_TEXTS} or more."
             )
         summary = Summary(original, cleaned, dropped, _split(cleaned, given))
-    with replacing(out) as folder:
+    with replacing(out, new=True) as folder:
         for part, posts in summary.parts.items():
             rows = (
                 {"prompt": with_question(p.text, QUESTION), "reply": p.comment, "verdict": p.verdict}

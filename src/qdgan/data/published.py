@@ -94,7 +94,7 @@ class Preparation:
         ends = np.cumsum([round(size * len(rows) / wanted) for size in self.paper.sizes[1:]])
         valid, test, train = ([self.texts[row] for row in own] for own in np.split(rows, ends))
         parts = {"train": train, "valid": valid, "test": test}
-        with replacing(self.out) as folder:
+        with replacing(self.out, new=True) as folder:
             for part, texts in parts.items():
                 write_lines(folder / f"{part}.txt", texts)
         return Summary(read, self.min_count, +self.dropped, parts)

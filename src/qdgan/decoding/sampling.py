@@ -18,6 +18,8 @@ from qdgan.decoding.rejection import Rejection
 from qdgan.decoding.samples import Samples
 from qdgan.models.generator import Generator
 
+MOST_UNIFORMS = 1 << 26  # random numbers for one pass; wide beams over long texts would need gigabytes
+
 
 def sample(
     generator: Generator,
@@ -42,7 +44,9 @@ class Sampler:
         self.after_pass: Callable[[int], object] = lambda texts: None
 
     def texts_at_once(self, prompt_length: int = 0) -> int:
-        return max(1, rows_at_once(self.generator, prompt_length) // self.decoding.beams)
+        width, longest = self.decoding.beams, self.decoding.max_length or self.generator.shape.longest
+        room = MOST_UNIFORMS // (longest * width**2)
+        return max(1, min(room, rows_at_once(self.generator, prompt_length) // width))
 
     def draw(self, count: int, prefixes: Tokens | None = None) -> Samples:
         """The samples do not carry the prompts of `prefixes`."""

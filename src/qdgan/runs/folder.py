@@ -65,12 +65,16 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The system releases the lock if the process is killed."""
-        self.path.mkdir(parents=True, exist_ok=True)
         try:
+            self.path.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self.path / ".lock").acquire(blocking=False)
         except Timeout:
             raise InputError(
                 f"{self.path} is being trained right now. Wait, or choose another --out."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"{self.path} cannot be written: {error.strerror}. Mend that, or choose another --out."
             ) from None
         with lock:
             yield

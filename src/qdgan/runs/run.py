@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from qdgan.config import Settings
+from qdgan.data.clipping import MOST_CHARACTERS, clip_prompt
 from qdgan.data.fingerprints import Fingerprints
 from qdgan.data.prompts import Prompting, with_question
 from qdgan.decoding.options import Dials, Sampling
@@ -19,6 +20,7 @@ from qdgan.hardware import pick_device, pick_precision
 from qdgan.models import Generator, build
 from qdgan.models.oracle import build_oracle
 from qdgan.models.weights import load_weights
+from qdgan.outputs import refuse_existing, replacing
 from qdgan.progress import say
 from qdgan.runs.folder import FINGERPRINTS, HELD_OUT, ORACLE, WEIGHTS, HeldOut, RunFolder
 from qdgan.runs.requests import Requests, decoding_for
@@ -95,7 +97,7 @@ class Run:
         if isinstance(prompts, str):
             raise InputError("The prompts are one string. Give a list, such as [prompt].")
         question = self.prompting.settings.question
-        return self.predictor.predict([with_question(prompt.strip(), question) for prompt in prompts])
+        return self.predictor.predict([with_question(clip_prompt(p.strip()), question) for p in prompts])
 
     def generate(
         self,
@@ -140,7 +142,12 @@ class Run:
         given = {dial: value for dial, value in dials.items() if value is not None}
         decoding = decoding_for(self.prompting.settings, given, novel or sampling.n > len(prompts))
         sampler = Sampler(self.generator, decoding, np.random.default_rng(sampling.seed))
-        prompts = [prompt.strip() for prompt in prompts]
+        if not self.replies and len(longest := max(prompts, key=len)) > MOST_CHARACTERS:
+            raise InputError(
+                f"Prompt {prompts.index(longest) + 1} has {len(longest):,} characters, far more than this "
+                "run writes. Shorten it."
+            )
+        prompts = [clip_prompt(prompt.strip()) for prompt in prompts]
         predicted = None if verdict is None and self.predictor is None else self.verdicts(prompts)
         requests = (
             Requests.replies(self.prompting, prompts, predicted, verdict)
@@ -164,9 +171,9 @@ class Run:
                 f"{self.path} was trained from scratch, as a model that `transformers` does not have. "
                 "Only a run that began with a pretrained --model can be exported."
             )
-        if out.exists() and (out.is_file() or any(out.iterdir())):
-            raise InputError(f"{out} exists already. Choose another --out.")
-        save(self.generator, self.tokenizer, self.prompting.settings, out)
+        refuse_existing(out)
+        with replacing(out, new=True) as folder:
+            save(self.generator, self.tokenizer, self.prompting.settings, folder)
         return out
 
 

@@ -1,10 +1,7 @@
 """The training loop: epochs, validation, stopping and checkpoints."""
 
-import signal
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -23,6 +20,7 @@ from qdgan.objectives import OBJECTIVES
 from qdgan.progress import progress, say
 from qdgan.runs.folder import STATE, WEIGHTS, RunFolder, checksum
 from qdgan.training.health import collapse
+from qdgan.training.interrupts import deferred_interrupt
 from qdgan.training.learner import Figures, Learner, check_finite
 from qdgan.training.prepare import Job
 from qdgan.training.validation import Validation
@@ -56,7 +54,7 @@ class Trainer:
             self.generator.adopt(start_from)
         elif job.oracle is None and job.shape.source is None:
             self.generator.output.writable.zero_()
-        self.generator.output.writable[np.bincount(job.train.ids).nonzero()] = True
+        self.generator.output.writable[np.unique_values(job.train.ids)] = True
         objective = OBJECTIVES[self.settings.method](self.generator, self.settings, job.train).to(self.device)
         self.generator.precision = pick_precision(self.settings.precision, self.device)
         self.learner = Learner(objective, self.generator.precision)
@@ -86,7 +84,7 @@ class Trainer:
             self._prepare()
         with (
             progress(self.steps, "Training", "steps", self.at.step) as bar,
-            _deferred_interrupt() as interrupt,
+            deferred_interrupt() as interrupt,
         ):
             while not self._done():
                 for _ in self.epoch():
@@ -200,24 +198,3 @@ class Trainer:
 
 def _shown(figures: dict[str, float]) -> str:
     return "  ".join(f"{name} {value:.3f}" for name, value in figures.items())
-
-
-@contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Ctrl-C sets the event, so that the step under way can finish. A second one stops at once."""
-    interrupt = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield interrupt
-        return
-
-    def note(*_: object) -> None:
-        interrupt.set()
-        signal.signal(signal.SIGINT, previous)
-
-    previous = signal.signal(signal.SIGINT, note)
-    try:
-        yield interrupt
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    if interrupt.is_set():  # it came during the last validation
-        raise KeyboardInterrupt

@@ -7,6 +7,7 @@ import torch
 
 from qdgan import processes
 from qdgan.config import Settings
+from qdgan.data.clipping import clip_corpus
 from qdgan.data.corpus import Corpus
 from qdgan.data.prompts import Prompting
 from qdgan.data.tokenizers import Tokenizer
@@ -37,12 +38,14 @@ class Job:
     valid: Tokens
     shape: Shape
     oracle: Generator | None
+    digest: str  # of the texts as they were given
 
 
 def prepare(
     corpus: Corpus, settings: Settings, tokenizer: Tokenizer | None = None, known: Shape | None = None
 ) -> Job:
     """`tokenizer` and `known` are those of the run to resume, or of the run or model to start from."""
+    digest, corpus = corpus.digest(), clip_corpus(corpus)
     source = None if known is None else known.source
     weights = None if corpus.oracle is None else read_weights(corpus.oracle)
     settings = defaults.vocabulary(settings)
@@ -100,7 +103,7 @@ def prepare(
         shape = replace(shape, vocabulary=known.vocabulary, leak=known.leak or shape.leak, source=source)
     _check_size(settings, shape, train)
     oracle = None if weights is None else build_oracle(weights, longest)
-    return Job(settings, corpus, tokenizer, train, valid, shape, oracle)
+    return Job(settings, corpus, tokenizer, train, valid, shape, oracle, digest)
 
 
 def _check_size(settings: Settings, shape: Shape, train: Tokens) -> None:
@@ -109,16 +112,20 @@ def _check_size(settings: Settings, shape: Shape, train: Tokens) -> None:
     if processes.count() > 1:
         _check_shards(objective)
     weights = sum(weight.numel() for weight in objective.parameters())
-    if shape.source is not None:
-        return _check_memory(settings, shape, train, weights, objective.activations())
+    if shape.source is None:
+        _check_numbers(weights, objective.activations())
+    _check_memory(settings, shape, train, weights, objective.activations())
+
+
+def _check_numbers(weights: int, activations: float) -> None:
     if weights > MOST_NUMBERS:
         raise InputError(
             f"These networks would have {weights:,} weights, and the limit is {MOST_NUMBERS:,}. "
             "Lower --hidden, --layers or --vocabulary."
         )
-    if objective.activations() > MOST_NUMBERS:
+    if activations > MOST_NUMBERS:
         raise InputError(
-            f"A step would hold {objective.activations():,.0f} numbers, and the limit is "
+            f"A step would hold {activations:,.0f} numbers, and the limit is "
             f"{MOST_NUMBERS:,}. Lower --batch-size, --max-length or --vocabulary."
         )
 
@@ -133,11 +140,13 @@ def _check_shards(objective: Objective) -> None:
 
 
 def _check_memory(settings: Settings, shape: Shape, train: Tokens, weights: int, activations: float) -> None:
-    tokens = -(-settings.batch_size // processes.count()) * int(train.costs.max())
+    tokens = -(-min(settings.batch_size, len(train)) // processes.count()) * int(train.costs.max())
     needed = (
         BYTES_A_WEIGHT * weights + BYTES_A_FEATURE * tokens * shape.hidden * shape.layers + 4 * activations
     )
     remedy = "Lower --batch-size, --prompt-length or --max-length, or choose a smaller --model"
+    if shape.source is None:
+        remedy = "Lower --batch-size, --max-length, --hidden or --layers"
     check_memory(settings.model, needed, pick_device(settings.device), remedy)
 
 

@@ -39,6 +39,7 @@ from qdgan.training.prepare import Job, prepare
 
 
 @processes.together()
+@enough_memory()
 def train(
     data: Source,
     out: str | PathLike[str],
@@ -78,7 +79,7 @@ def train(
 
     started = folder.has(STATE)
     # Training seeds torch; the caller gets its own random state back.
-    with torch.random.fork_rng(devices=[device] * (device.type == "cuda")), enough_memory():
+    with torch.random.fork_rng(devices=[device] * (device.type == "cuda")):
         settings, origin = (settings, None) if started else origin_of(settings)
         tokenizer, shape = (None, None) if origin is None else (origin.tokenizer, origin.shape)
         if origin is None and stored is not None:
@@ -87,6 +88,7 @@ def train(
                 stored.shape,
             )
         job = prepare(corpus, settings, tokenizer, shape)
+        del corpus  # it may hold enormous texts
         _check_alike(job)
         with _locked(folder):
             if _stored(folder, resume) != stored or folder.has(STATE) != started:
@@ -99,7 +101,7 @@ def _check_alike(job: Job) -> None:
     if processes.count() == 1:
         return
     settings = job.settings.model_dump_json(exclude=FREE_ON_RESUME)
-    facts = blake2b(f"{job.corpus.digest()}{settings}{job.tokenizer.to_json()}".encode()).hexdigest()
+    facts = blake2b(f"{job.digest}{settings}{job.tokenizer.to_json()}".encode()).hexdigest()
     if len({*processes.exchange("the job", facts)}) > 1:
         raise InputError(
             "The processes have different texts or settings. Give each the same, and on unlike machines "
@@ -133,7 +135,7 @@ def _beneath(options: dict[str, Any], data: Source) -> dict[str, Any]:
 def _fit(job: Job, folder: RunFolder, origin: Origin | None) -> None:
     corpus, settings, started = job.corpus, job.settings, folder.has(STATE)
     description = Description(
-        settings=settings.model_dump(), shape=job.shape, data_name=corpus.name, data_digest=corpus.digest()
+        settings=settings.model_dump(), shape=job.shape, data_name=corpus.name, data_digest=job.digest
     )
     processes.wait("the start")  # all have seen the folder as it was
     if not started:
@@ -196,7 +198,7 @@ def _predict_verdicts(job: Job, folder: RunFolder, init: RunFolder | None) -> No
 
     if init is not None and init.has(VERDICTS):  # the same rows would only give the same classifier again
         theirs = init.read_description()
-        if (theirs.data_digest, theirs.settings["question"]) == (job.corpus.digest(), job.settings.question):
+        if (theirs.data_digest, theirs.settings["question"]) == (job.digest, job.settings.question):
             return Predictor.read(init).write(folder)
     say("Learning to predict the verdicts.")
     prompts, verdicts = job.corpus.prompts, job.corpus.verdicts
