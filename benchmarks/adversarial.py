@@ -9,7 +9,6 @@ timed and counted five times. Each side runs in a process of its own.
 
 import argparse
 import os
-import resource
 import sys
 from collections import deque
 from importlib import import_module
@@ -19,7 +18,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import torch
-from timing import apart, corpora, report, timed
+from timing import apart, corpora, peak_memory, report, timed
 
 SPELLS, PASSES, TEXTS, BATCH = 5, 3, 10_000, 64
 UPDATES = PASSES * -(-2 * TEXTS // BATCH)
@@ -76,8 +75,7 @@ def theirs(method, data, checkout):
 def measured(side, *arguments):
     torch.set_num_threads(2)
     generator, spell = side(*arguments)
-    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return generator, SPELLS * spell, gigabytes
+    return generator, SPELLS * spell, peak_memory()
 
 
 def race(method, data, checkout):

@@ -48,7 +48,7 @@ def one_side(is_plain, data, scratch, options):
     if not is_plain:
         epoch(steps(trainer(data, scratch, method="mle", **options)), 3)  # loads or compiles the kernels
     ours = trainer(data, scratch, method="mle", **options)
-    job, theirs = ours.job, plain.PlainLSTM(ours.generator)
+    job, theirs = ours.job, plain.like(ours.generator)
     stepper = plain.steps(theirs, job.train, job.settings) if is_plain else steps(ours)
     with nullcontext() if is_plain else reusing_memory():  # as in `Trainer.train`
         seconds = min(epoch(stepper, ours.steps_an_epoch) for _ in range(job.settings.epochs))
@@ -69,7 +69,7 @@ def training(name, data, scratch, target, **options):
 def sampling(data, scratch, **options):
     """qdgan's time includes turning the tokens into strings."""
     run = qdgan.train(data, scratch / "run", method="mle", epochs=2, **SIZES | options)
-    theirs = plain.PlainLSTM(run.generator)
+    theirs = plain.like(run.generator)
     times = side_by_side(lambda: run.generate(10_000), lambda: theirs.sample(10_000, 64, 20), rounds=2)
     return report("Sampling 10,000 texts of 20 tokens", "plain", *(t.seconds for t in times), 15)
 

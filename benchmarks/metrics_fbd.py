@@ -20,6 +20,10 @@ MODEL = "google-bert/bert-base-uncased"
 BATCH_SIZES = (2, 4, 8, 16, 32, 64)
 
 
+def load():
+    return AutoModel.from_pretrained(MODEL), AutoTokenizer.from_pretrained(MODEL)
+
+
 @torch.inference_mode()
 def plain_features(model, tokenizer, texts, size):
     batches = (texts[start : start + size] for start in range(0, len(texts), size))
@@ -36,7 +40,7 @@ def plain_distance(ours, theirs):
 def race(kind, count):
     texts, references = metrics_texts.two_sets(getattr(metrics_texts, kind)(), count)
     qdgan.score(texts[:2], references[:2], ["fbd"])  # downloads and imports
-    loading = timed(lambda: (AutoModel.from_pretrained(MODEL), AutoTokenizer.from_pretrained(MODEL)))
+    loading = timed(load)
 
     def features(some, size):
         return timed(lambda: plain_features(*loading.result, some, size))

@@ -12,19 +12,14 @@ from pathlib import Path
 from statistics import fmean
 
 import bleuscore
-import fast_bleu
-import sacrebleu
 from metrics_texts import captions, posts, replies, two_sets
-from rouge_score.rouge_scorer import RougeScorer
-from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
-from sacrebleu.tokenizers.tokenizer_re import TokenizerRegexp
+from peers import ROUGE, fast_bleu, rouge_score, sacrebleu
 from timing import corpora, report, side_by_side
 from uv import find_uv_bin
 
 import qdgan
 
 GENSIM = Path(__file__).parent.parent / "tests" / "metrics" / "gensim_wmd.py"
-ROUGE = {"rouge-1": "rouge1", "rouge-2": "rouge2", "rouge-l": "rougeL", "rouge-lsum": "rougeLsum"}
 
 
 def race(work, ours, peers, rounds=7):
@@ -38,10 +33,7 @@ def race(work, ours, peers, rounds=7):
 
 def bleu(kind, texts, references):
     def theirs():
-        # Given lists that are already split, which saves it time.
-        weights = {5: [0.2] * 5}
-        quality = fast_bleu.BLEU(reference_tokens, weights).get_score(tokens)[5]
-        return fmean(quality), fmean(fast_bleu.SelfBLEU(tokens, weights).get_score()[5])
+        return fast_bleu(tokens, reference_tokens)
 
     def ours():
         return qdgan.score(texts, references, ["bleu-5", "self-bleu-5"], tokenizer="whitespace")
@@ -52,15 +44,9 @@ def bleu(kind, texts, references):
 
 
 def corpus_bleu(kind, texts, references):
-    def with_sacrebleu():
-        # It remembers every line that it has tokenized, so a second round would skip that work.
-        Tokenizer13a.__call__.cache_clear()
-        TokenizerRegexp.__call__.cache_clear()
-        return [sacrebleu.corpus_bleu(texts, [references], force=True).score / 100]
-
     nested = [[reference] for reference in references]
     peers = {
-        "sacrebleu": (with_sacrebleu, 5),
+        "sacrebleu": (lambda: sacrebleu(texts, references), 5),
         "bleuscore": (lambda: [bleuscore.compute(nested, texts, ref_len_method="closest")["bleu"]], 2),
     }
     return race(f"corpus BLEU, {kind}", lambda: qdgan.score(texts, references, ["corpus-bleu"]), peers)
@@ -70,11 +56,7 @@ def rouge(kind, texts, references):
     # `rouge-score` drops letters outside ASCII, so the values agree only without them.
     texts, references = ([re.sub(r"[^\0-\x7f]", " ", text) for text in side] for side in (texts, references))
 
-    def theirs():
-        scores = list(map(RougeScorer(list(ROUGE.values())).score, references, texts, strict=True))
-        return [fmean(score[name].fmeasure for score in scores) for name in ROUGE.values()]
-
-    peers = {"rouge-score": (theirs, 20)}
+    peers = {"rouge-score": (lambda: rouge_score(texts, references), 20)}
     return race(f"four ROUGE scores, {kind}", lambda: qdgan.score(texts, references, ROUGE), peers, rounds=3)
 
 

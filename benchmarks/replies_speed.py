@@ -10,14 +10,13 @@ trains without dropout, as qdgan does for a single epoch. On a GPU it then searc
 """
 
 import argparse
-import resource
 import sys
 from collections import deque
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
-from timing import apart, corpora, report, timed
+from timing import apart, corpora, peak_memory, report, timed
 
 MODEL, PROMPT, REPLY, BATCH, RATE, BEAMS = "facebook/bart-base", 510, 50, 8, 1e-4, 4
 VALID, GPU_BATCH = 32, 256
@@ -157,7 +156,7 @@ def their_search(count, best):
 
 def measured(side, *arguments):
     torch.set_num_threads(2)
-    return *side(*arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    return *side(*arguments), peak_memory()
 
 
 def training(count):

@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 WATCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+if done.returncode:
+    sys.exit(done.stderr)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
@@ -50,6 +52,12 @@ def apart(work: Callable[..., Any], *arguments: object) -> Any:
     """Call `work` in a fresh process, so that a rival has its own allocator and peak memory."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()
+
+
+def peak_memory(pid: int | str = "self") -> float:
+    """In GB, on Linux. Unlike `getrusage`, this does not start at the parent's."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
 
 
 def report(work: str, peer: str, ours: float, theirs: float, target: float | None = None) -> bool:

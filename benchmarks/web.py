@@ -32,9 +32,14 @@ def served(*arguments):
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
             seconds, address = timed(server.stdout.readline)
-            print(f"qdgan {arguments[0]} starts in {seconds:.1f} s")
+            print(f"qdgan {arguments[0]} starts in {seconds:.1f} s", file=sys.stderr)
             with httpx2.Client(base_url=address.strip(), trust_env=False, timeout=60) as client:
-                yield lambda path, **body: client.post(f"/api/{path}", json=body).raise_for_status().json()
+
+                def post(path, **body):
+                    return client.post(f"/api/{path}", json=body).raise_for_status().json()
+
+                post.pid = server.pid
+                yield post
         finally:
             server.kill()
 
