@@ -48,12 +48,13 @@ def tables(findings: Findings) -> list[Table]:
     sweep, found = findings.means(), []
     measured, real = metric_names(sweep), findings.real
     axes = trade_off(sweep)
-    if axes and axes[1].name == "nll-test" and axes[0].name == "nll-oracle":
+    if {"nll-oracle", "nll-test"} <= {*measured}:
         compared = [name for name in ("nll-oracle", "reverse-kl") if name in measured]
         for level in findings.levels or _levels(findings, sweep):
             reading = partial(_at_likelihood, level=level)
             found.append(_table(findings, f"At nll-test {level:g}", reading, compared))
-    elif axes and axes[1].measures(real):
+    # On an oracle this is by entropy, and only beside dials such as top-p, which have no NLL-test.
+    if axes and axes[1].measures(real) and axes[1].name != "nll-test":
         quality, diversity = axes
         title = f"At real text's {diversity.name} of {diversity.value(real):.3f}"
         reading = partial(crossing, metric=diversity.name, level=diversity.value(real))

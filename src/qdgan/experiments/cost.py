@@ -32,7 +32,6 @@ from qdgan.training.options import WINDOW, settings_from
 from qdgan.training.origin import FROM_INIT
 from qdgan.training.prepare import PRETRAINED_VALIDATION, prepare
 
-EFFICIENCY = 0.6  # of a large product's speed
 LEARN, READ, WRITE = 6, 2, 4  # operations for each weight and token; writing goes a small step at a time
 STEP = 3e8  # what an update costs besides, in as many operations
 SCORER = 85e6  # weights of a metric's model, such as BERT
@@ -52,7 +51,7 @@ class Size:
 def estimate(plan: Plan, cells: Sequence[Cell], tasks: Sequence[Task], dataset: Dataset) -> str:
     with TemporaryDirectory() as scratch:
         sizes = Sizes(plan, read_corpus(dataset.prepare(Path(scratch)), dataset.columns), dataset.recipe)
-        speed, seconds = EFFICIENCY * _speed(), defaultdict[tuple[str, bool], float](float)
+        speed, seconds = _speed(), defaultdict[tuple[str, bool], float](float)
         for task in tasks:
             size = sizes.of(task.cell)
             if isinstance(task, Train):

@@ -1,12 +1,10 @@
 """Where tasks are done: in this process, or in several on this machine."""
 
-import io
 import multiprocessing
 import os
 import signal
 import threading
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from qdgan.experiments.store import Failure
 from qdgan.experiments.tasks import Outcome, Task, attempt
+from qdgan.progress import hushed
 
 
 class Pool:
@@ -75,7 +74,7 @@ class Processes(Pool):
 
 def attempt_quietly(task: Task, data: Path, runs: Path) -> Outcome:
     """The progress bars of several tasks would overwrite each other."""
-    with redirect_stderr(io.StringIO()):
+    with hushed(bars=True):
         return attempt(task, data, runs)
 
 

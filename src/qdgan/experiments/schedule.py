@@ -55,8 +55,8 @@ class Schedule:
         for task in self.waiting:
             self.store.forget_failure(self._owner(task))
         while self.waiting or self.running:
-            if len(self.running) < self.pool.slots and (task := self._next()):
-                self._start(task)
+            if len(self.running) < self.pool.slots and (ready := self._next()):
+                self._start(ready)
             elif self.running:
                 for future in wait(self.running, return_when=FIRST_COMPLETED).done:
                     task, start = self.running.pop(future)

@@ -13,6 +13,8 @@ from qdgan.config import Checked
 from qdgan.errors import InputError
 from qdgan.evaluation.seeds import Findings
 from qdgan.evaluation.yardstick import Split
+from qdgan.experiments.cluster import LOCAL, Cluster, load_ray
+from qdgan.experiments.cost import estimate
 from qdgan.experiments.datasets import Dataset
 from qdgan.experiments.findings import read_findings
 from qdgan.experiments.grid import Grid
@@ -97,26 +99,25 @@ def experiment(
     for note in plan.notes:
         say(note)
     if dry_run:
-        from qdgan.experiments.cost import estimate
-
         return Outcome(read_findings(plan, store), {}, estimate(plan, cells, tasks, dataset))
 
     failed = {}
-    store.write_plan(plan)
     if tasks:
         devices = {task.cell.options.get("device", "auto") for task in tasks}
         with closing(_pool(dataset, store, devices, jobs, ray)) as pool:
+            store.write_plan(plan)
             failed = Schedule(plan, tasks, store, pool).carry_out()
     else:
+        store.write_plan(plan)
         say("Everything is done already.")
     return _report(plan, store, {run: failure.message for run, failure in failed.items()})
 
 
 def _pool(dataset: Dataset, store: Store, devices: set[str], jobs: int | None, ray: bool | str) -> Pool:
     if ray:
-        from qdgan.experiments.cluster import Cluster
-
-        return Cluster(dataset.prepare(store.data), store.runs, ray, jobs, gpus=devices != {"cpu"})
+        address = LOCAL if ray is True else ray
+        load_ray(address)  # refused before any work
+        return Cluster(dataset.prepare(store.data), store.runs, address, jobs, gpus=devices != {"cpu"})
     for device in devices:
         pick_device(device)
     data = dataset.prepare(store.data)

@@ -20,7 +20,8 @@ from qdgan.experiments.plan import Cell, Stop, Survey, digest, label
 from qdgan.experiments.store import Failure, Measured, Measurement, Trained
 from qdgan.hardware import enough_memory
 from qdgan.metrics import References, Score
-from qdgan.objectives import OBJECTIVES, Objective
+from qdgan.objectives import OBJECTIVES
+from qdgan.objectives.objective import Objective
 from qdgan.progress import hushed
 from qdgan.runs import Run
 from qdgan.runs.folder import MLE_START, STATE, RunFolder

@@ -224,7 +224,13 @@ def draw_trade_off(
         measured = [point for point in curve.points if quality.measures(point) and diversity.measures(point)]
         axes.plot(*places(measured), linestyle=line, **style)
         if intervals:
-            axes.plot(*_crosses(curve, quality, diversity), lw=0.8, color=style["color"], gid=style["gid"])
+            axes.plot(
+                *_crosses(curve, quality, diversity),
+                lw=0.8,
+                alpha=0.55,
+                color=style["color"],
+                gid=style["gid"],
+            )
         flawed = [point for point in curve.points if flaws(point, sweep.real)]
         axes.plot(*places(flawed), markerfacecolor="white", markersize=5.5, linestyle="", **style)
     if quality.measures(sweep.real) and diversity.measures(sweep.real):

@@ -55,18 +55,17 @@ def _trade_off(plot: Axes, sweep: Sweep, quality: Axis, diversity: Axis, close: 
 
 
 def _zoom(plot: Axes, sweep: Sweep, quality: Axis, diversity: Axis) -> None:
-    """To where systems are compared: near real text's diversity, or on the cool side of the best NLL-test."""
-    likelihood = diversity.name == "nll-test"
-    points = [
-        point
-        for curve in sweep.curves
-        for point in (cool_branch(curve.points) if likelihood else curve.points)
-        if quality.measures(point) and diversity.measures(point)
-    ]
-    real = [sweep.real] * (not likelihood and quality.measures(sweep.real) and diversity.measures(sweep.real))
-    centre = diversity.value(real[0] if real else max(points, key=diversity.merit))
-    points.sort(key=lambda point: abs(diversity.value(point) - centre))
-    near = points[: max(4, round(len(points) * NEAR * (1 + likelihood)))] + real
+    """To where systems are compared: the first curve's cool branch, or else near real text's diversity."""
+    if diversity.name == "nll-test":
+        near = cool_branch(sweep.curves[0].points)
+    else:
+        points = [setting.point for setting in settings(sweep, quality, diversity)]
+        real = [sweep.real] * diversity.measures(sweep.real)
+        centre = diversity.value([*real, points[len(points) // 2]][0])
+        points.sort(key=lambda point: abs(diversity.value(point) - centre))
+        near = points[: max(4, round(len(points) * NEAR))] + real
+    if not (near := list(filter(quality.measures, near))):
+        return
     for axis, set_limits in ((diversity, plot.set_xlim), (quality, plot.set_ylim)):
         low, high = (pick(map(axis.value, near)) for pick in (min, max))
         room = 0.1 * (high - low) or 0.01
