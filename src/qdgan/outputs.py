@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -39,11 +40,12 @@ def replacing(
         raise
     except Exception as error:
         # safetensors and tokenizers report the system's errors in types of their own.
-        if not isinstance(error, OSError) and "(os error " not in str(error):
+        number = re.search(r"\(os error (\d+)\)", str(error))
+        if not (number or isinstance(error, OSError)):
             raise
         if any(folder.suffix == PARTIAL for folder in path.parents):
             raise  # the block around this one knows the name that the user gave
-        cause = getattr(error, "strerror", None) or error
+        cause = os.strerror(int(number[1])) if number else getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be written: {cause}. {remedy}") from None
 
 

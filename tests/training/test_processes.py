@@ -159,7 +159,7 @@ def test_two_processes_take_the_gradients_of_one(seen, tmp_path, name):
     assert len(first["gradients"]) == len(alone["gradients"]) >= 8
     for together, expected in zip(first["gradients"], alone["gradients"], strict=True):
         assert 0.01 < torch.tensor(expected).norm() < 4.9  # clipping would hide a wrong scale
-        assert together == pytest.approx(expected, abs=1e-4)
+        assert together == pytest.approx(expected, abs=1e-5)
     assert first["log"] == [pytest.approx(entry, rel=1e-4) for entry in alone["log"]]
 
 

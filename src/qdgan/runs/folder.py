@@ -80,7 +80,7 @@ class RunFolder:
             yield
 
     def _replacing(self, name: str) -> AbstractContextManager[Path]:
-        return replacing(self.path / name, "Mend that, then add --resume.")
+        return replacing(self.path / name, "Mend that and run again; `qdgan train` needs --resume.")
 
     def write(self, name: str, content: str) -> None:
         with self._replacing(name) as partial:
