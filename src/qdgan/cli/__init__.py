@@ -1,8 +1,13 @@
 """The command line: arguments in, library calls, output."""
 
+import atexit
 import io
+import os
+import re
 import sys
+from contextlib import suppress
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -25,11 +30,27 @@ COMMANDS = (
 
 
 class Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """As the process's own program. A caller that has more to do passes arguments."""
+        if args or kwargs:
+            return self.main(*args, **kwargs)
+        status: list[int] = []
+        atexit.register(_leave, status)  # the first registered runs last
+        try:
+            self.main()
+        except SystemExit as end:
+            status += [end.code] if isinstance(end.code, int) else []
+            raise
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return getattr(import_module(f"qdgan.cli.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"qdgan.cli.{cmd_name}"), cmd_name)
+        _examples(command)
+        return command
 
     def invoke(self, ctx: click.Context) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -47,6 +68,24 @@ class Commands(click.Group):
             ctx.exit(2)
         except KeyboardInterrupt:
             ctx.exit(130)
+
+
+def _leave(status: list[int]) -> None:
+    """Python would go on to free torch's objects one by one, which takes a third of a short command."""
+    with suppress(OSError, AttributeError):  # a stream that is full or closed gets the usual ending
+        sys.stdout.flush()
+        sys.stderr.flush()
+        if status:
+            os._exit(*status)
+
+
+def _examples(command: click.Command) -> list[str]:
+    """A command's first example. A group's help gets one of each of its commands."""
+    if not isinstance(command, click.Group):
+        return re.findall(r"^ +(qdgan .*)", command.help or "", re.MULTILINE)[:1]
+    lines = [line for own in command.commands.values() for line in _examples(own)]
+    command.epilog = "\n  ".join(["\b\nExamples:", *lines])
+    return lines
 
 
 def _output_fault() -> str | None:
@@ -74,4 +113,11 @@ def _explained(error: Exception) -> str:
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="qdgan")
 def main() -> None:
-    """Train text generators with a dial between quality and diversity, and measure that balance."""
+    """Train text generators with a dial between quality and diversity, and measure that balance.
+
+    \b
+    Examples:
+      qdgan train captions.txt --out runs/mine
+      qdgan generate runs/mine -n 20 --novel
+      qdgan score outputs.txt --references captions.txt
+    """

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from qdgan.cli.options import models_option as models_option
 from qdgan.cli.options import scoring_options
 from qdgan.cli.scoring import read_inputs
 from qdgan.cli.tables import interval, print_table
