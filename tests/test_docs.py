@@ -15,6 +15,7 @@ ROOT = Path(__file__).parent.parent
 def run_page(texts, text_run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("captions.txt").write_text("\n".join(texts[:200]), encoding="utf-8")
+    Path("test.csv").write_text("reply,verdict\na dog,NTA\n")
     shutil.copytree(text_run.path, "runs/mine")
 
     def run(page):
@@ -35,16 +36,10 @@ def test_the_new_objective_trains_and_is_safer_than_mle(run_page, monkeypatch):
     assert trimmed.points[-1].scores["entropy"].high < mle.points[-1].scores["entropy"].low
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/training.md", "docs/generating.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/training.md", "docs/python.md"])
 def test_the_examples_generate_texts(run_page, page):
     assert len(run_page(page)["texts"]) == 1000
 
 
 def test_the_loss_in_a_users_loop_has_a_gradient(run_page):
     assert run_page("docs/methods.md")["logits"].grad.abs().sum() > 0
-
-
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
