@@ -1,7 +1,8 @@
 """Pretrained models, loaded by name or folder. No code comes with them, and nothing is unpickled."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import transformers
@@ -42,17 +43,27 @@ def loading(name: str, option: str) -> Iterator[None]:
 
 
 def load_config(name: str, option: str) -> Any:
-    with loading(name, option):
-        return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    return _cached_first(partial(transformers.AutoConfig.from_pretrained, name), name, option)
 
 
 def load_model(name: str, architecture: Any, dtype: str, option: str) -> tuple[Any, Any]:
     """The model and its tokenizer."""
+    return _cached_first(partial(_model_and_tokenizer, name, architecture, dtype), name, option)
+
+
+def _cached_first[T](load: Callable[..., T], name: str, option: str) -> T:
+    """Without a network, the loader would retry each file for half a minute before it took the cached one."""
+    with suppress(Exception), quietly():  # a missing file shows in many ways; any other fault comes again
+        return load(trust_remote_code=False, local_files_only=True)
     with loading(name, option):
-        model, report = architecture.from_pretrained(
-            name, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-        )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        return load(trust_remote_code=False)
+
+
+def _model_and_tokenizer(name: str, architecture: Any, dtype: str, **where: bool) -> tuple[Any, Any]:
+    model, report = architecture.from_pretrained(
+        name, dtype=dtype, use_safetensors=True, output_loading_info=True, **where
+    )
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **where)
     # The loader makes up whatever is missing: random weights, or a tokenizer with no words.
     if any("pooler" not in key for key in report["missing_keys"]):
         raise InputError(f"The model {name!r} lacks weights that this use of it needs. Choose another.")

@@ -2,6 +2,8 @@
 
 import random
 import shutil
+import socket
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -121,6 +123,21 @@ def test_a_faulty_folder_is_refused(fault, tiny, tmp_path):
             path.unlink()
     with pytest.raises(InputError, match=r"safetensors weights|has no tokenizer"):
         score(["a", "b"], ["a", "c"], ["fbd"], models={"fbd": folder})
+
+
+def test_a_cached_model_loads_at_once_without_a_network(tiny, monkeypatch, tmp_path):
+    cached, revision, waits = tmp_path / "models--someone--bert", "0" * 40, []
+    shutil.copytree(tiny["fbd"], cached / "snapshots" / revision)
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text(revision)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("socket.getaddrinfo", Mock(side_effect=socket.gaierror))
+    monkeypatch.setattr("time.sleep", waits.append)
+    by_name, by_folder = (
+        score(["a", "b"], ["a", "c"], ["fbd"], models={"fbd": model})["fbd"].value
+        for model in ("someone/bert", tiny["fbd"])
+    )
+    assert (by_name, waits) == (by_folder, [])
 
 
 def test_a_model_that_cannot_be_downloaded_gets_the_remedy(monkeypatch, tmp_path):
