@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import socket
 from pathlib import Path
 
 import pytest
@@ -53,3 +54,11 @@ def test_a_cell_gets_the_gpu(address, write, tmp_path):
     file.write_text(file.read_text() + "[sweep]\ntemperatures = [1]")
     (entry,) = qdgan.experiment(file, tmp_path / "out", ray=address).findings.trials[0].log
     assert (entry["gpus"], entry["machine"]) == (1, 1)
+
+
+def test_a_wrong_address_is_refused_at_once(address, write, tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for wrong in (f"127.0.0.1:{deaf.getsockname()[1]}", "no-port"):
+            with pytest.raises(qdgan.InputError, match=f"cannot be reached at {wrong}"):
+                qdgan.experiment(write("[systems.mle]"), tmp_path / "out", ray=wrong)

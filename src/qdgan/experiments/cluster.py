@@ -3,10 +3,14 @@
 import logging
 import math
 import os
+import socket
 from concurrent.futures import Future
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import urlsplit
+
+import torch
 
 from qdgan.errors import InputError
 from qdgan.experiments.pools import Pool, attempt_quietly, use_threads
@@ -18,6 +22,7 @@ from qdgan.runs.folder import DESCRIPTION, STATE
 
 LOCAL = "local"
 RETRIES = 3  # of a task whose worker or machine died
+SECONDS_TO_CONNECT = 10
 RUNS_HELD = 4  # in the object store, for further tasks
 
 Files = dict[str, bytes]
@@ -106,12 +111,18 @@ def shares(nodes: list[dict[str, float]], jobs: int | None, use_gpus: bool) -> t
 
 
 def _connect(ray: Any, address: str) -> None:
-    own: dict[str, Any] = {"include_dashboard": False} if address == LOCAL else {}
+    own = {"include_dashboard": False, "num_cpus": torch.get_num_threads()} if address == LOCAL else {}
     try:
+        # Ray itself would try a wrong address for minutes, in silence.
+        if address not in (LOCAL, "auto"):
+            place = urlsplit("//" + address.removeprefix("ray://"))
+            if not (place.hostname and place.port):
+                raise ValueError("it is not HOST:PORT")
+            socket.create_connection((place.hostname, place.port), SECONDS_TO_CONNECT).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
     except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(
-            f"Ray cannot be reached at {address}: {' '.join(str(error).split()):.300} "
+            f"Ray cannot be reached at {address} ({' '.join(str(error).split()):.300}). "
             "Give the address that `ray start --head` printed."
         ) from None
 

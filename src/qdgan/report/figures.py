@@ -96,6 +96,7 @@ def _figure(path: Path, title: str) -> Iterator[Axes]:
     with matplotlib.style.context(["default", charts.STYLE | {"font.size": 10, "text.parse_math": False}]):
         figure = Figure((5.6, 4.2), dpi=100)
         plot = figure.add_subplot(title=title)
+        plot.locator_params(nbins=6, steps=[1, 2, 5, 10])
         yield plot
         path.parent.mkdir(exist_ok=True)
         FigureCanvasAgg(figure).print_figure(path, bbox_inches="tight")

@@ -93,5 +93,5 @@ def _replies(findings: Findings) -> Sheet:
         [*map(Entry, (*words, f"{point.count:,}")), *(_entry(point.scores.get(m), m) for m in metrics)]
         for *words, point in lines
     ]
-    title = "Replies (with one seed, the intervals are over the prompts)"
+    title = f"Replies to the {findings.split} prompts (with one seed, the intervals are over these)"
     return Sheet(title, ["system", "decoding", "seeds", "prompts", *metrics], rows)
