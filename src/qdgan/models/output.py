@@ -15,12 +15,17 @@ from torch import Tensor, nn
 from qdgan.models import softmax, softmax_cpu
 from qdgan.models.products import precision, product
 
-# On the CPU a block stays in cache; elsewhere it is large enough to fill the device.
-CPU_BLOCK_BYTES, DEVICE_BLOCK_BYTES = 16 << 20, 128 << 20
-CPU_PASSING_BYTES = 4 << 20  # for blocks that are not kept
+# On the CPU a block holds a usual batch, so nothing is computed twice; elsewhere it fills the device.
+CPU_BLOCK_BYTES, DEVICE_BLOCK_BYTES = 48 << 20, 128 << 20
+CPU_PASSING_BYTES = 4 << 20  # for blocks that are not kept, to stay in cache
 # The CPU's matrix products are compiled for each shape that they meet, so rows come in multiples.
 ROW_MULTIPLE = 32
 IMPOSSIBLE = -1e30
+
+
+def aligned(vocabulary: int) -> int:
+    """With spare tokens, never written. Rows of logits that are not aligned take 1.6 times as long."""
+    return vocabulary + -vocabulary % 8 * (vocabulary > 256)
 
 
 class OutputLayer(nn.Module):
@@ -64,7 +69,7 @@ class OutputLayer(nn.Module):
         """`log_probs` at each temperature, [temperatures, rows], from one matrix product in float32."""
         count, features, targets = len(targets), _padded(features.float()), _padded(targets)
         log_probs = features.new_empty(len(temperatures), len(targets))
-        for rows in _blocks(features, self.weight, CPU_BLOCK_BYTES):
+        for rows in _blocks(features, self.weight, CPU_PASSING_BYTES):
             logits = product(features[rows], self.weight)
             for row, t in zip(log_probs, temperatures, strict=True):
                 row[rows], _ = _operations(logits).normalise(logits / t, self.bias / t, targets[rows])

@@ -190,7 +190,7 @@ class Trainer:
         several = f", in {processes.count()} processes" * (processes.count() > 1)
         return (
             f"{corpus.name}: {len(corpus.train):,} training, {len(corpus.valid):,} validation and "
-            f"{len(corpus.test):,} test texts; a vocabulary of {self.job.shape.vocabulary:,}.\n"
+            f"{len(corpus.test):,} test texts; a vocabulary of {self.job.tokenizer.size:,}.\n"
             f"Training by {settings.method}: {settings.model} of size {settings.hidden}, {self.size:,} "
             f"weights, on {self.device} in {str(self.learner.precision).removeprefix('torch.')}{several}."
         )

@@ -16,6 +16,7 @@ from qdgan.errors import InputError
 from qdgan.hardware import BYTES_A_WEIGHT, check_memory, pick_device
 from qdgan.models import Generator, Shape, build
 from qdgan.models.oracle import build_oracle, read_weights
+from qdgan.models.output import aligned
 from qdgan.objectives import OBJECTIVES
 from qdgan.objectives.objective import Objective
 from qdgan.progress import say
@@ -97,7 +98,8 @@ def prepare(
         say(f"{unknown:,} uses of rare words became <unk>. {remedy} every word.")
 
     settings = defaults.training(settings, train, tokenizer.size, weights is not None, source)
-    shape = Shape(settings.model, tokenizer.size, settings.hidden, settings.layers, tokenizer.end, longest)
+    outputs = aligned(tokenizer.size) if weights is None else tokenizer.size
+    shape = Shape(settings.model, outputs, settings.hidden, settings.layers, tokenizer.end, longest)
     shape = OBJECTIVES[settings.method].generator_shape(shape, settings)
     if known is not None:  # any method can train LeakGAN's generator
         shape = replace(shape, vocabulary=known.vocabulary, leak=known.leak or shape.leak, source=source)
