@@ -8,7 +8,7 @@ from .metrics import References as References
 from .metrics import compare as compare
 from .metrics import measure as measure
 from .metrics import score as score
-from .objectives.pi import pi_loss as pi_loss
+from .objectives.pi_texts import pi_loss as pi_loss
 from .report.sweep import sweep as sweep
 from .runs import Run as Run
 from .runs import load as load

@@ -9,7 +9,8 @@ import torch
 import qdgan
 from qdgan.data.batching import Batch
 from qdgan.data.tokens import Tokens
-from qdgan.objectives.pi import Pi, PiSettings, log_weights
+from qdgan.objectives.pi import Pi, PiSettings
+from qdgan.objectives.pi_texts import log_weights
 
 EVERY_TEXT = torch.tensor(list(product(range(3), repeat=3)))
 

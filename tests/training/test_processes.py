@@ -29,6 +29,7 @@ TEXTS = sorted(set(sentences(100, seed=1)))[:70]
 SMALL = {"hidden": 8, "epochs": 1, "batch_size": 7, "tokenizer": "whitespace", "precision": "float32"}
 EXACT = {
     "mle": {"method": "mle"},
+    "ngram": {"method": "pi"},
     "batch": {"method": "pi", "pi": 0.9, "estimator": "batch"},
     "literal": {"method": "pi", "estimator": "literal"},
     "new": {"method": "new"},

@@ -56,15 +56,16 @@ def interrupt_at(step, monkeypatch):
     monkeypatch.setattr(Learner, "learn", interrupted)
 
 
-def test_ctrl_c_saves_and_resuming_needs_no_options(texts, tmp_path, outcome, monkeypatch, capsys):
-    expected = outcome(qdgan.train(texts, tmp_path / "whole", **OPTIONS).path)
-    interrupt_at(4, monkeypatch)
+@pytest.mark.parametrize("estimator", ["ngram", "sampled"])
+def test_ctrl_c_saves_and_resuming_needs_no_options(texts, tmp_path, outcome, monkeypatch, capsys, estimator):
+    expected = outcome(qdgan.train(texts, tmp_path / "whole", estimator=estimator, **OPTIONS).path)
+    interrupt_at(20, monkeypatch)
     handler = signal.getsignal(signal.SIGINT)
     with pytest.raises(KeyboardInterrupt):
-        qdgan.train(texts, tmp_path / "run", **OPTIONS)
+        qdgan.train(texts, tmp_path / "run", estimator=estimator, **OPTIONS)
     assert signal.getsignal(signal.SIGINT) is handler
     assert outcome(qdgan.train(texts, tmp_path / "run", resume=True).path) == expected
-    assert "Resuming at step 5 " in capsys.readouterr().err
+    assert "Resuming at step 21 " in capsys.readouterr().err
 
 
 def test_a_killed_process_resumes_to_the_same_run(texts, tmp_path, outcome):

@@ -62,6 +62,16 @@ def test_pi_of_zero_is_exactly_mle(texts, tmp_path):
         assert not same_weights(mle, qdgan.train(texts, tmp_path / estimator, estimator=estimator, **QUICK))
 
 
+@pytest.mark.parametrize("estimator", ["ngram", "sampled"])
+def test_raising_pi_lowers_the_entropy_and_keeps_the_length(texts, tmp_path, estimator):
+    options = {"hidden": 32, "epochs": 8, "tokenizer": "whitespace", "estimator": estimator}
+    runs = [qdgan.train(texts, tmp_path / str(pi), pi=pi, **options) for pi in (0, 0.5)]
+    sweep = qdgan.sweep(runs, tmp_path, temperatures=[1], metrics=["entropy", "length"], n=1000)
+    low, high = (curve.points[0].scores for curve in sweep.curves)
+    assert high["entropy"].high < low["entropy"].low
+    assert high["length"].value == pytest.approx(low["length"].value, rel=0.2)
+
+
 @pytest.mark.slow
 def test_raising_pi_raises_bleu_and_self_bleu_on_captions(corpora, tmp_path):
     captions = (corpora / "coco" / "train.txt").read_text().splitlines()[:15_000]

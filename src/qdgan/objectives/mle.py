@@ -15,6 +15,11 @@ def nll(log_probs: Tensor, batch: Batch) -> Tensor:
     return -log_probs.sum() / batch.mask.sum()
 
 
+def weighted_nll(log_probs: Tensor, batch: Batch, weights: Tensor) -> Tensor:
+    """The weights are scaled to a mean of 1, so that they do not change the size of a step."""
+    return -(weights * log_probs).sum() / (weights * batch.mask).sum()
+
+
 def likelihood_update(
     generator: Generator, batch: Batch, train: Tokens, loss: Callable[[Tensor, Batch], Tensor] = nll
 ) -> Update:
