@@ -141,7 +141,7 @@ def test_an_enormous_text_is_cut_with_a_count(texts, tmp_path, capsys):
 
 
 def test_init_starts_from_another_run(texts, text_run, tmp_path):
-    run = qdgan.train([f"{text} ☃" for text in texts], tmp_path / "a", init=text_run.path, epochs=3)
+    run = qdgan.train([f"{text} ☃" for text in texts], tmp_path / "a", init=text_run.path, epochs=8)
     assert run.tokenizer.to_json() == text_run.tokenizer.to_json()
     assert run.folder.read_log()[0]["train-nll"] < text_run.folder.read_log()[0]["train-nll"]
     assert sum(text.endswith("☃") for text in run.generate(20, temperature=0.5, seed=0)) > 15
