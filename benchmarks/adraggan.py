@@ -23,7 +23,6 @@ RUNS = {
     "t5": FINE_TUNING | {"model": "google-t5/t5-small", "epoch_steps": 300},
     "bart": FINE_TUNING | {"model": "facebook/bart-base", "epoch_steps": 400},
     # As many further likelihood steps as the GANs have rounds, at their learning rate.
-    # With BART's own seed it would repeat BART's first batches.
     "control": {"method": "mle", "epochs": 1, "epoch_steps": ROUNDS, "learning_rate": RATE, "seed": 1},
     "orange": GAN | {"config": "orange"},
     "grape": GAN | {"config": "grape"},

@@ -76,11 +76,12 @@ def sampling(data, scratch, **options):
 
 def pi_overhead(data, scratch, **options):
     """A difference this small drowns in noise unless the two alternate step by step."""
-    rivals = [trainer(data, scratch, method=method, epochs=10, **options) for method in ("pi", "mle")]
+    methods = {"method": "pi", "estimator": "batch"}, {"method": "mle"}
+    rivals = [trainer(data, scratch, epochs=10, **method, **options) for method in methods]
     pi, mle = map(steps, rivals)
     turns = [(epoch(pi, 1), epoch(mle, 1)) for _ in range(rivals[0].steps)]
     extra = median(a / b for a, b in turns) - 1
-    print(f"A π epoch: {extra:+.1%} on MLE's  target +5% {'met' if extra <= 0.05 else 'MISSED'}")
+    print(f"A π epoch, by the batch estimator: {extra:+.1%} on MLE's  target +5% {'met' if extra <= 0.05 else 'MISSED'}")
     return extra <= 0.05
 
 
