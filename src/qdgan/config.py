@@ -56,7 +56,9 @@ class Settings(Checked):
 
     pretrains: ClassVar[bool] = False  # whether an MLE run comes first, unless there is an `init`
 
-    method: str = Field("pi", description="The objective: pi, mle, tailr, mixce, seqgan, leakgan, cot or gumbel.")
+    method: str = Field(
+        "pi", description="The objective: pi, mle, tailr, mixce, seqgan, leakgan, cot or gumbel."
+    )
     model: str = Field(
         "lstm",
         description=f"lstm, transformer, or a pretrained model's name or folder. For prompts: {FOR_PROMPTS}.",

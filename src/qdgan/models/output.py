@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from qdgan.data.batching import spans
 from qdgan.models import softmax, softmax_cpu
 from qdgan.models.products import precision, product
 
@@ -153,7 +154,7 @@ def _blocks(features: Tensor, weight: Tensor, cpu_bytes: int) -> list[slice]:
     room = (cpu_bytes if features.is_cpu else DEVICE_BLOCK_BYTES) // weight[0].nbytes
     # Each block reads the whole matrix, so a large matrix needs many rows to pay for that.
     size = max(128, room, len(weight) // 2) // ROW_MULTIPLE * ROW_MULTIPLE
-    return [slice(max(0, end - size), end) for end in range(len(features), 0, -size)][::-1]
+    return spans(len(features), size)
 
 
 def _padded(rows: Tensor) -> Tensor:

@@ -21,7 +21,8 @@ from qdgan.decoding.sampling import sample
 from qdgan.errors import InputError
 from qdgan.models import Generator
 from qdgan.models.discriminators import CNN, Discriminator, Encoder
-from qdgan.objectives.objective import Objective, Rates, Update, dropping, seeded_by_torch
+from qdgan.models.dropout import dropping
+from qdgan.objectives.objective import Objective, Rates, Update, seeded_by_torch
 
 SENTIMENT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 POOL = 10_000  # samples drawn at once for the discriminator

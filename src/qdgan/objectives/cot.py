@@ -19,7 +19,8 @@ from qdgan.data.batching import Batch
 from qdgan.data.tokens import Tokens
 from qdgan.decoding.sampling import sample
 from qdgan.models import Generator, build
-from qdgan.objectives.objective import Objective, Rates, Update, dropping, seeded_by_torch
+from qdgan.models.dropout import dropping
+from qdgan.objectives.objective import Objective, Rates, Update, seeded_by_torch
 
 
 def divergence(generator: Generator, mediator: Generator, texts: Batch) -> Tensor:

@@ -13,9 +13,10 @@ from pydantic import Field
 from qdgan.config import Settings, from_data
 from qdgan.data.batching import Batch
 from qdgan.decoding.gumbel import relaxed_samples
+from qdgan.models.dropout import dropping
 from qdgan.objectives.adversarial import Adversarial, AdversarialSettings, less_the_others, reward_figures
 from qdgan.objectives.mle import likelihood_update
-from qdgan.objectives.objective import Update, dropping
+from qdgan.objectives.objective import Update
 
 
 class GumbelSettings(AdversarialSettings):

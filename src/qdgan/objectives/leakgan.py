@@ -28,6 +28,7 @@ from qdgan.data.tokens import Tokens
 from qdgan.decoding.rollouts import by_token, roll_out
 from qdgan.models import Generator, Shape
 from qdgan.models.discriminators import Discriminator
+from qdgan.models.dropout import dropping
 from qdgan.models.generator import Leak
 from qdgan.models.leak import LeakGenerator
 from qdgan.objectives.adversarial import (
@@ -38,7 +39,7 @@ from qdgan.objectives.adversarial import (
     reward_figures,
 )
 from qdgan.objectives.mle import likelihood_update
-from qdgan.objectives.objective import Rates, Update, dropping, seeded_by_torch
+from qdgan.objectives.objective import Rates, Update, seeded_by_torch
 
 STEEPNESS = 12.0  # the paper's δ
 

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -93,17 +92,6 @@ def _shards(batch: Batch) -> list[Batch]:
     tokens, masks = shards(batch.tokens), shards(batch.mask)
     prompts = [None] * len(tokens) if batch.prompts is None else _shards(batch.prompts)
     return [Batch(*shard) for shard in zip(tokens, masks, prompts, strict=True)]
-
-
-@contextmanager
-def dropping(network: nn.Module, on: bool = True) -> Iterator[None]:
-    """Dropout is on, or off, inside this block."""
-    before = network.training
-    network.train(on)
-    try:
-        yield
-    finally:
-        network.train(before)
 
 
 def seeded_by_torch() -> np.random.Generator:

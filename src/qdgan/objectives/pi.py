@@ -28,10 +28,11 @@ from qdgan.data.batching import Batch
 from qdgan.data.tokens import Tokens
 from qdgan.decoding.sampling import sample
 from qdgan.models import Generator
+from qdgan.models.dropout import dropping
 from qdgan.objectives import pi_ngrams
 from qdgan.objectives.counts import Counts
 from qdgan.objectives.mle import MLE
-from qdgan.objectives.objective import Objective, Update, dropping, seeded_by_torch
+from qdgan.objectives.objective import Objective, Update, seeded_by_torch
 from qdgan.objectives.pi_texts import pi_loss
 
 PHASE_IN = 0.35, 0.6  # shares of all steps
