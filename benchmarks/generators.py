@@ -81,9 +81,7 @@ def pi_overhead(data, scratch, **options):
     pi, mle = map(steps, rivals)
     turns = [(epoch(pi, 1), epoch(mle, 1)) for _ in range(rivals[0].steps)]
     extra = median(a / b for a, b in turns) - 1
-    print(
-        f"A π epoch, by the batch estimator: {extra:+.1%} on MLE's  target +5% {'met' if extra <= 0.05 else 'MISSED'}"
-    )
+    print(f"A π epoch (batch): {extra:+.1%} on MLE's  target +5% {'met' if extra <= 0.05 else 'MISSED'}")
     return extra <= 0.05
 
 
