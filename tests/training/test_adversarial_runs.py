@@ -165,7 +165,7 @@ def test_what_counts_as_a_collapse(change, reason):
         ({"method": "seqgan", "widths": "1,2,3,4,5,6,7"}, "as many filters as widths"),
         ({"method": "seqgan", "rollouts": 0}, "rollouts cannot be 0"),
         ({"method": "gumbel", "batch_size": 1}, "at least 2"),
-        ({"batch_size": 1}, "2 or more"),
+        ({"batch_size": 1, "estimator": "batch"}, "2 or more"),
         ({"method": "cot", "patience": 3}, "needs a --keep"),
         ({"method": "cot", "hidden": 4096, "mediator_scale": 4}, "weights, and the limit"),
         ({"method": "gumbel", "batch_size": 60_000}, "numbers, and the limit"),
