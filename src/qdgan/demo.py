@@ -1,4 +1,4 @@
-"""The whole product in a minute: MLE and two values of π, on sentences and on an oracle."""
+"""The whole product in small: MLE and two values of π, on sentences and on an oracle."""
 
 from collections.abc import Iterator
 from pathlib import Path
