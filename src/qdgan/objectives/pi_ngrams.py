@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from qdgan.data.tokens import Tokens
+from qdgan.data.tokens import Indices, Tokens
 from qdgan.objectives.counts import LONGEST, Counts, ngram_keys, places_in, slots
 
 Floats = NDArray[np.float64]
@@ -39,7 +39,7 @@ def odds(log_probs: Floats, texts: Tokens, counts: Counts, pi: float, unseen: bo
 
 def token_weights(u: Floats, texts: Tokens) -> Floats:
     """The mean w of the n-grams that hold each token."""
-    left = texts.lengths.repeat(texts.lengths) - places_in(texts)  # this token included
+    left = _left(texts)
     at, weights = np.arange(len(left)), np.zeros(len(left))
     for order, w in zip(ORDERS, u * np.log1p(1 / u), strict=True):
         reach = np.minimum(order, left)
@@ -64,11 +64,15 @@ def returns(samples: Tokens, counts: Counts, own: Tensor, drawn: float, pi: floa
     mask = np.arange(samples.lengths.max()) < samples.lengths[:, None]
     ahead = np.zeros(mask.shape)
     # Openings and endings earn more than the words between, which would make short texts pay.
-    place = places_in(samples)
-    left = samples.lengths.repeat(samples.lengths) - place
-    roles = np.where(left <= 2, LONGEST + left, np.minimum(place, LONGEST))
+    left = _left(samples)
+    roles = np.where(left <= 2, LONGEST + left, np.minimum(places_in(samples), LONGEST))
     ahead[mask] = rewards - (np.bincount(roles, rewards) / np.bincount(roles).clip(1))[roles]
     for step in reversed(range(mask.shape[1] - 1)):
         ahead[:, step] += REACH * ahead[:, step + 1]
     advantages: Floats = ahead[mask] - ahead[mask].mean()
     return advantages * math.sqrt((1 - pi) / pi)
+
+
+def _left(texts: Tokens) -> Indices:
+    """How many tokens of its text remain at each token, itself included."""
+    return texts.lengths.repeat(texts.lengths) - places_in(texts)
