@@ -11,7 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qdgan.data import contents
+from qdgan.data import contents, delimited
+from qdgan.data.columns import Column
 from qdgan.data.files import decode, find_splits, read_columns, read_texts
 from qdgan.errors import InputError
 
@@ -269,3 +270,30 @@ def test_real_corpora(corpora):
         assert read_texts(corpora / "aita/paper_test.csv") == [
             row["text"].strip() for row in csv.DictReader(file)
         ]
+
+
+CELLS = st.sampled_from(["a", " é ", "007", "NA", "", '""', '"b, ""c""\nd"', ' "e"', '"f"g', 'h"', '"', ","])
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@given(st.lists(st.lists(CELLS, min_size=2, max_size=2) | st.just([]), max_size=3), st.sampled_from(",;\t|"))
+def test_a_large_table_reads_as_a_small_one(rows, delimiter):
+    text = "\n".join(map(delimiter.join, [["id", "text"], ["1", '"x"'], *rows]))
+
+    def outcome(threshold):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(delimited, "ARROW_CHARACTERS", threshold)
+            try:
+                return delimited.delimited_columns(text, [Column("text")], "table")
+            except InputError as error:
+                return str(error)
+
+    assert outcome(0) == outcome(len(text))
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+def test_arrow_reads_a_large_regular_table(delimiter, monkeypatch):
+    monkeypatch.setattr(delimited, "ARROW_CHARACTERS", 0)
+    monkeypatch.delattr(delimited, "_columns")
+    text = table(delimiter=delimiter, lineterminator="\n")
+    assert delimited.delimited_columns(text, [Column()], "table") == {Column(): TEXTS}

@@ -60,3 +60,16 @@ def test_numbers_are_their_own_tokens():
     assert tokenizer.encode(["0 49 7"]).ids.tolist() == [0, 49, 7]
     with pytest.raises(InputError, match="'50' is not one of the oracle's tokens"):
         tokenizer.encode(["3 50"])
+
+
+@pytest.mark.parametrize("kind", ["subword", "whitespace"])
+@settings(derandomize=True, database=None, deadline=None, max_examples=100)
+@given(
+    st.lists(st.lists(st.sampled_from([" ", " ", "\t", "\n", "\x1c", "costs", "é", "12", "€"])).map("".join))
+)
+def test_word_by_word_gives_the_tokens_of_whole_texts(kind, texts):
+    tokenizer = Tokenizer.learn(kind, TYPED, 500)
+    wanted = [[*tokenizer.backend.encode(text).ids, tokenizer.end] for text in texts]
+    found = tokenizer.encode(texts)
+    assert found.lengths.tolist() == list(map(len, wanted))
+    assert found.ids.tolist() == [token for row in wanted for token in row]

@@ -19,23 +19,19 @@ DIALS = [{"top_k": 3}, {"top_p": 0.8}, {"beams": 3}, {"accept": 0.3}]
 DIALS.append({name: value for dial in DIALS for name, value in dial.items()})
 
 
-def tokens_of(texts):
-    return Tokens(np.array([t for text in texts for t in text], np.int32), np.array(list(map(len, texts))))
-
-
 def rows_of(tokens):
     return [tuple(row.tolist()) for row in np.split(tokens.ids, tokens.starts[1:])]
 
 
 def draw(generator, count, prefixes=None, seed=0, **dials):
     sampler = Sampler(generator, Decoding(**dials), np.random.default_rng(seed))
-    return sampler.draw(count, prefixes and tokens_of(prefixes))
+    return sampler.draw(count, prefixes and Tokens.of(prefixes))
 
 
 @torch.no_grad()
 def next_tokens(generator, text, temperature=1.0, top_k=None, top_p=1.0):
     """{token: probability} after `text`, the likeliest first."""
-    batch = Batch.of(tokens_of([(*text, 0)]), np.arange(1), generator.device)
+    batch = Batch.of(Tokens.of([(*text, 0)]), np.arange(1), generator.device)
     chances = (generator.output(generator.features(batch)[0, -1]).double() / temperature).softmax(0).tolist()
     ranked = sorted(range(len(chances)), key=lambda token: -chances[token])[:top_k]
     goal, kept = top_p * sum(chances[token] for token in ranked), {}
@@ -125,7 +121,7 @@ def test_the_search_equals_a_plain_one_on_texts_of_mixed_length(tiny, width):
     def likeliest(features, beams, written):
         return generator.output(features).log_softmax(1).topk(width)[::-1]
 
-    given = Batch.of(tokens_of(prefixes), np.arange(len(prefixes)), generator.device)
+    given = Batch.of(Tokens.of(prefixes), np.arange(len(prefixes)), generator.device)
     batch, log_probs = search(generator, given, width, likeliest)
     texts, totals = zip(*(plain_search(generator, prefix, width) for prefix in prefixes), strict=True)
     assert rows_of(batch.unpadded()) == list(texts)
@@ -144,7 +140,7 @@ def test_rejection_keeps_the_likeliest_share_after_each_prefix_and_knows_its_ent
     monkeypatch.setattr(rejection, "MOST_AT_ONCE", 3000)
     generator, prefixes = tiny(vocabulary=5, longest=4), [(), (2,)]
     sampler = Sampler(generator, Decoding(accept=0.4, temperature=2), np.random.default_rng(0))
-    both = sampler.draw(16_000, tokens_of(prefixes * 8000))
+    both = sampler.draw(16_000, Tokens.of(prefixes * 8000))
     for row, prefix in enumerate(prefixes):
         threshold = sampler.rejection.thresholds[np.array(prefix, np.int32).tobytes()] + rejection.ROUNDING
         passing = {

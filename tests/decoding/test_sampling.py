@@ -9,10 +9,6 @@ from qdgan.decoding import loop
 from qdgan.decoding.sampling import sample
 
 
-def tokens_of(texts):
-    return Tokens(np.array([t for text in texts for t in text], np.int32), np.array(list(map(len, texts))))
-
-
 def rows_of(tokens):
     return [tuple(row.tolist()) for row in np.split(tokens.ids, tokens.starts[1:])]
 
@@ -22,7 +18,7 @@ def test_sampled_frequencies_match_the_probabilities(tiny, end, temperature):
     generator, count = tiny(vocabulary=3, end=end, longest=3), 40_000
     whole = product(range(3), repeat=3)
     possible = sorted({text[: text.index(end) + 1] if end in text else text for text in whole})
-    probabilities = np.exp(-generator.nll(tokens_of(possible), temperature))
+    probabilities = np.exp(-generator.nll(Tokens.of(possible), temperature))
     assert probabilities.sum() == pytest.approx(1, abs=1e-4)
     drawn = sample(generator, count, temperature, np.random.default_rng(0))
     seen = Counter(rows_of(drawn.tokens))
@@ -48,7 +44,7 @@ def test_the_size_of_a_pass_changes_no_text(tiny, monkeypatch):
 
 def test_each_text_continues_its_own_prefix(tiny):
     generator, prefixes = tiny(), [(), (4,), (2, 5, 1)] * 20
-    drawn = sample(generator, 60, 1.0, np.random.default_rng(0), tokens_of(prefixes))
+    drawn = sample(generator, 60, 1.0, np.random.default_rng(0), Tokens.of(prefixes))
     assert all(text[: len(p)] == p for text, p in zip(rows_of(drawn.tokens), prefixes, strict=True))
-    given = [generator.nll(tokens_of([p]))[0] if p else 0 for p in prefixes]
+    given = [generator.nll(Tokens.of([p]))[0] if p else 0 for p in prefixes]
     assert drawn.nll + given == pytest.approx(generator.nll(drawn.tokens), abs=1e-4)

@@ -19,10 +19,6 @@ def random_texts(seed, count=12):
     return [[*rng.integers(1, 3, rng.integers(8)).tolist(), 0] for _ in range(count)]
 
 
-def tokens_of(texts):
-    return Tokens(np.concatenate(texts).astype(np.int32), np.array([len(text) for text in texts]))
-
-
 def gram(text, last, order):
     return tuple(([None] * order + text)[last + 1 : last + 1 + order])
 
@@ -35,7 +31,7 @@ def counted(texts):
 def test_counts_are_those_of_a_counter_in_any_number_of_parts(seed, monkeypatch):
     monkeypatch.setattr("qdgan.objectives.counts.TOKENS_AT_ONCE", 16)
     texts = random_texts(seed)
-    plain, ours = counted(texts), Counts(tokens_of(texts))[ngram_keys(tokens_of(texts))]
+    plain, ours = counted(texts), Counts(Tokens.of(texts))[ngram_keys(Tokens.of(texts))]
     expected = [[plain[gram(t, last, n)] for t in texts for last in range(len(t))] for n in (1, *ORDERS)]
     assert ours.tolist() == expected
 
@@ -43,7 +39,7 @@ def test_counts_are_those_of_a_counter_in_any_number_of_parts(seed, monkeypatch)
 @pytest.mark.parametrize("pi", [0.1, 0.5, 0.9])
 def test_a_token_weighs_as_the_ngrams_that_hold_it(pi):
     texts, rng = random_texts(0), np.random.default_rng(1)
-    tokens, log_probs, plain = tokens_of(texts), [-2 * rng.random(len(t)) for t in texts], counted(texts)
+    tokens, log_probs, plain = Tokens.of(texts), [-2 * rng.random(len(t)) for t in texts], counted(texts)
 
     def w(text, own, last, order):
         first = last - order + 1
@@ -70,7 +66,7 @@ def test_the_held_out_value_has_the_slope_of_equation_9(u):
 
 def test_a_sample_earns_for_ngrams_that_the_data_repeat_and_less_once_it_writes_them_often():
     usual, once, never = [1, 2, 3, 4, 0], [5, 6, 7, 8, 0], [9, 10, 11, 12, 0]
-    counts, samples = Counts(tokens_of([usual] * 9 + [once])), tokens_of([usual, once, never])
+    counts, samples = Counts(Tokens.of([usual] * 9 + [once])), Tokens.of([usual, once, never])
     own = torch.zeros(1 << 16)
     first = pi_ngrams.returns(samples, counts, own, 30, 0.5).reshape(3, 5)
     assert (first[0] > 0).all()
@@ -82,7 +78,7 @@ def test_a_sample_earns_for_ngrams_that_the_data_repeat_and_less_once_it_writes_
 
 @pytest.mark.parametrize("estimator", ["ngram", "sampled"])
 def test_the_game_starts_as_mle_and_returns_to_it_as_pi_goes_to_zero(tiny, estimator):
-    generator, train = tiny(), tokens_of(random_texts(0))
+    generator, train = tiny(), Tokens.of(random_texts(0))
     batch = Batch.of(train, None, torch.device("cpu"))
 
     def gradient(pi, step):
@@ -106,7 +102,7 @@ def test_the_game_starts_as_mle_and_returns_to_it_as_pi_goes_to_zero(tiny, estim
     ],
 )
 def test_the_rivals_weigh_each_token_by_its_probability(tiny, method, options, weights):
-    kind, train = OBJECTIVES[method], tokens_of([[1, 0], [0]])
+    kind, train = OBJECTIVES[method], Tokens.of([[1, 0], [0]])
     batch = Batch.of(train, None, torch.device("cpu"))
     log_probs = torch.tensor([[0.5, 0.1], [0.001, 1]]).log().requires_grad_()
     kind(tiny(), kind.settings_class(**options), train).loss(log_probs, batch).backward()

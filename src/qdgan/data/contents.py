@@ -120,4 +120,4 @@ def lines_of(file: io.BufferedIOBase) -> Iterator[str]:
 
 
 def plain_line_ends(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return io.IncrementalNewlineDecoder(None, True).decode(text, final=True) if "\r" in text else text

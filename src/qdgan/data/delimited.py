@@ -20,6 +20,7 @@ DELIMITERS = "\t,;|"
 HEADER_ROWS = 20  # the header is among the first so many rows
 SAMPLE_ROWS = 200
 SAMPLE_CHARACTERS = 1_000_000
+ARROW_CHARACTERS = 5_000_000  # a smaller table is read before Arrow would have loaded
 EXCEL_HINT = re.compile(r'\A"?sep=."?[,;]*(?=\n)', re.IGNORECASE)
 # In a table of one column nothing separates cells: a row is one quoted cell, or else a whole line.
 LONE_CELL = re.compile(r'"((?:[^"]++|"")*+)" *(?:\n|\Z)|(.*)\n|(.+)')
@@ -62,6 +63,8 @@ def delimited_columns(text: str, columns: Sequence[Column], name: str) -> dict[C
     body = "".join(text.split("\n", header.last_line)[header.last_line :])
     if header.width == 1:
         return dict.fromkeys(chosen, _lone_cells(body))
+    if len(body) > ARROW_CHARACTERS and (regular := _regular_columns(body, delimiter, header, chosen)):
+        return regular
     try:
         return _columns(body, delimiter, header, chosen, name, quoted=True)
     except InputError:
@@ -144,6 +147,31 @@ def _lone_cells(text: str) -> list[str]:
     return [
         (quoted.replace('""', '"') or line or last).strip() for quoted, line, last in LONE_CELL.findall(text)
     ]
+
+
+def _regular_columns(
+    body: str, delimiter: str, header: Row, chosen: dict[Column, int]
+) -> dict[Column, list[str]] | None:
+    """By Arrow, if every row is well-formed and has a wanted cell. It would let stray quotes pass."""
+    import pyarrow.compute
+    import pyarrow.csv
+
+    cell, whole = f'(?:[^"\\{delimiter}\n]*|"(?:[^"]|"")*")', pyarrow.scalar(body, pyarrow.large_string())
+    row = rf"{cell}(?:\{delimiter}{cell})+"
+    if not pyarrow.compute.match_substring_regex(whole, rf"\A\n*(?:{row}(?:\n+|\z))*\z").as_py():
+        return None
+    names = [str(position) for position in range(len(header.cells))]
+    try:
+        table = pyarrow.csv.read_csv(
+            whole.as_buffer(),
+            pyarrow.csv.ReadOptions(column_names=names),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.string())),
+        )
+    except pyarrow.ArrowInvalid:  # a row of another width, or an enormous one
+        return None
+    columns = {column: list(map(str.strip, table[at].to_pylist())) for column, at in chosen.items()}
+    return columns if any(map(all, columns.values())) else None
 
 
 def _columns(

@@ -1,6 +1,7 @@
 """Texts to token numbers and back."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
@@ -21,6 +22,7 @@ BYTES = {f"<0x{byte:02X}>": bytes([byte]) for byte in range(256)}
 # Runs of letters, digits or signs, with the space before them. The cap keeps a huge run quick to merge.
 PIECES = r" ?[\p{L}\p{M}]{1,32}| ?\p{N}{1,3}| ?[^\s\p{L}\p{M}\p{N}]{1,16}|\s"
 FEWEST_USES = 20  # a rarer subword is better spelt from commoner ones
+ENOUGH_USES = 2 * FEWEST_USES
 MOST_TEXTS_TO_LEARN_SUBWORDS = 200_000
 CHUNK = 1 << 20  # characters; the library's encodings are large, so few exist at once
 
@@ -74,19 +76,34 @@ class Tokenizer:
 
     def encode(self, texts: Sequence[str], *, end: bool = True) -> Tokens:
         """With `end`, each text closes with the end token, if there is one."""
-        tail = [self.end] if end and self.end is not None else []
-        ids = []
-        lengths: list[int] = []
-        chunks = np.cumsum([len(text) + 1 for text in texts]) // CHUNK
+        chunks, parts = np.cumsum([len(text) + 1 for text in texts]) // CHUNK, []
         for first, last in pairwise([0, *np.flatnonzero(np.diff(chunks)) + 1, len(texts)]):
-            rows = [encoding.ids + tail for encoding in self._encodings(texts[first:last])]
-            lengths += map(len, rows)
-            ids.append(np.fromiter(chain.from_iterable(rows), np.int32))
-        return Tokens(np.concatenate(ids), np.array(lengths, dtype=np.int64))
+            chunk = texts[first:last]
+            part = self._word_by_word(chunk) if self._parts_at_spaces else Tokens.of(self._rows(chunk))
+            if end and self.end is not None:
+                part = Tokens(np.insert(part.ids, part.starts + part.lengths, self.end), part.lengths + 1)
+            parts.append(part)
+        return Tokens.joined(parts)
 
-    def _encodings(self, texts: Sequence[str]) -> list[tokenizers.Encoding]:
+    @property
+    def _parts_at_spaces(self) -> bool:
+        """Whether a word has the same tokens wherever it stands."""
+        return isinstance(self.backend.model, models.WordLevel) or self.backend.normalizer is not None
+
+    def _word_by_word(self, texts: Sequence[str]) -> Tokens:
+        """The library sees each distinct word once."""
+        words = " ".join(filter(None, texts)).split(" ") if any(texts) else []
+        numbers = _numbered(dict.fromkeys(words))
+        rows = self._rows(list(numbers))
+        if "" in numbers and self.backend.normalizer is not None:  # which puts no space before nothing
+            rows[numbers[""]] = [token.id for token in self.backend.model.tokenize(" ")]
+        each = Tokens.of(rows).take(np.fromiter(map(numbers.__getitem__, words), np.int64, len(words)))
+        counts = np.array([text.count(" ") + bool(text) for text in texts], np.int64)
+        return Tokens(each.ids, np.diff(np.append(each.starts, len(each.ids))[counts.cumsum()], prepend=0))
+
+    def _rows(self, texts: Sequence[str]) -> list[list[int]]:
         try:
-            return list(self.backend.encode_batch_fast(texts, add_special_tokens=False))
+            return [own.ids for own in self.backend.encode_batch_fast(texts, add_special_tokens=False)]
         except Exception:  # the library has no narrower type
             for word in chain.from_iterable(map(str.split, texts)):
                 if self.end is None and self.backend.token_to_id(word) is None:
@@ -104,6 +121,8 @@ class Tokenizer:
 
 class PretrainedTokenizer(Tokenizer):
     """A pretrained model's own. The generator adds the special tokens that it needs around a text."""
+
+    _parts_at_spaces = False
 
     def __init__(self, text: str, end: int, unknown: int | None) -> None:
         super().__init__(tokenizers.Tokenizer.from_str(text))
@@ -143,6 +162,7 @@ def _subwords(texts: Sequence[str], alphabet: list[str], most: int) -> tokenizer
     lead = " " * (sum(" " in text for text in texts) > len(texts) / 2)
     if lead:
         backend.normalizer = normalizers.Prepend(lead)
+        texts = _thinned(texts, most)
     trainer = trainers.BpeTrainer(
         vocab_size=len(alphabet) + most,
         min_frequency=FEWEST_USES,
@@ -156,6 +176,13 @@ def _subwords(texts: Sequence[str], alphabet: list[str], most: int) -> tokenizer
     vocabulary = _numbered([END, *learnt["vocab"], *starts, *BYTES])
     backend.model = models.BPE(vocabulary, list(map(tuple, learnt["merges"] + starts)), byte_fallback=True)
     return backend
+
+
+def _thinned(texts: Sequence[str], most: int) -> list[str]:
+    """The same words, with fewer uses of those that are common enough to become tokens anyway."""
+    uses = Counter(" ".join(texts).split(" "))
+    enough = max(ENOUGH_USES, uses.most_common(most // 8 + 1)[-1][1])
+    return [" ".join([word] * min(count, enough)) for word, count in uses.items()]
 
 
 def _in_order(backend: tokenizers.Tokenizer) -> list[str]:

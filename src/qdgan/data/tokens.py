@@ -1,7 +1,9 @@
 """Many texts as token numbers, without padding."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,15 @@ class Tokens:
     ids: NDArray[np.int32]  # the texts, end to end
     lengths: Indices
     prompts: Tokens | None = None  # what each text replies to
+
+    @staticmethod
+    def of(rows: Sequence[Sequence[int]]) -> Tokens:
+        return Tokens(np.fromiter(chain.from_iterable(rows), np.int32), np.fromiter(map(len, rows), np.int64))
+
+    @staticmethod
+    def joined(parts: Sequence[Tokens]) -> Tokens:
+        """Without their prompts."""
+        return Tokens(np.concatenate([p.ids for p in parts]), np.concatenate([p.lengths for p in parts]))
 
     def __len__(self) -> int:
         return len(self.lengths)

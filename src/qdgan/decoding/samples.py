@@ -20,9 +20,8 @@ class Samples:
 
     @staticmethod
     def joined(parts: Sequence[Samples]) -> Samples:
-        fields = ((p.tokens.ids, p.tokens.lengths, p.nll, p.cut, p.rejected) for p in parts)
-        ids, lengths, nll, cut, rejected = map(np.concatenate, zip(*fields, strict=True))
-        return Samples(Tokens(ids, lengths), nll, cut, rejected)
+        tokens, *figures = zip(*((p.tokens, p.nll, p.cut, p.rejected) for p in parts), strict=True)
+        return Samples(Tokens.joined(tokens), *map(np.concatenate, figures))
 
     def take(self, rows: Indices) -> Samples:
         return Samples(self.tokens.take(rows), self.nll[rows], self.cut[rows], self.rejected[rows])
