@@ -6,7 +6,7 @@ from typing import Any
 
 from qdgan.data.corpus import Source
 from qdgan.data.grammar import sentences
-from qdgan.evaluation.frontier import recommend
+from qdgan.evaluation.advice import recommend
 from qdgan.outputs import write_lines
 from qdgan.progress import hushed, say
 from qdgan.report.sweep import sweep

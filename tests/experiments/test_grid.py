@@ -11,9 +11,10 @@ from click.testing import CliRunner
 import qdgan
 from qdgan.cli import main
 from qdgan.data.aita import RECIPE
+from qdgan.data.toml import presets
 from qdgan.experiments.cluster import shares
 from qdgan.experiments.grid import Grid
-from qdgan.experiments.spec import preset_names, read_spec
+from qdgan.experiments.spec import read_spec
 from qdgan.experiments.store import Store
 from qdgan.experiments.surveys import surveys
 from qdgan.objectives.pi import PiSettings
@@ -123,7 +124,7 @@ def test_bad_input_is_refused_before_any_work(write, tmp_path, monkeypatch, line
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("preset", preset_names())
+@pytest.mark.parametrize("preset", sorted(presets("qdgan.experiments")))
 def test_each_preset_has_its_papers_systems(preset, tmp_path):
     source, replies = read_spec(preset), preset.startswith("adraggan")
     recipe = {key.replace("-", "_"): value for key, value in tomllib.loads(RECIPE).items() if replies}

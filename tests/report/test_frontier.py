@@ -2,8 +2,9 @@ import math
 import random
 
 import pytest
+from qdgan.evaluation.advice import recommend, recommendation
 
-from qdgan.evaluation.frontier import frontier, recommend, recommendation, settings, trade_off
+from qdgan.evaluation.frontier import frontier, settings, trade_off
 
 
 def text(bleu, self_bleu, novelty=1.0, length=10.0):

@@ -13,7 +13,6 @@ from unittest.mock import patch
 import pytest
 import safetensors.torch
 import torch
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import qdgan
 from qdgan import processes
@@ -23,6 +22,7 @@ from qdgan.data.grammar import sentences
 from qdgan.objectives import MLE, OBJECTIVES
 from qdgan.objectives.objective import Objective, Update, whole
 from qdgan.training.learner import Learner
+from qdgan.training.optimizer import AdamW
 
 # 56 training texts in batches of 7, so shards of 4 and 3.
 TEXTS = sorted(set(sentences(100, seed=1)))[:70]
@@ -63,13 +63,14 @@ class Uneven(MLE):
 
 def traced(out, **options):
     """The gradient of each update, the weights after the last, and the log."""
-    gradients, weights = [], {}
+    gradients, weights, step = [], {}, AdamW.step
 
-    def note(optimizer, *_):
-        own = weights[optimizer] = optimizer.param_groups[0]["params"]
+    def note(optimizer, rate):
+        own = weights[optimizer] = optimizer.weights
         gradients.append([g for w in own if w.grad is not None for g in w.grad.flatten().tolist()])
+        step(optimizer, rate)
 
-    with register_optimizer_step_pre_hook(note), patch.dict(OBJECTIVES, new=New, uneven=Uneven):
+    with patch.object(AdamW, "step", note), patch.dict(OBJECTIVES, new=New, uneven=Uneven):
         log = qdgan.train(TEXTS, out, **options).folder.read_log()
     last = [w.sum().item() for own in weights.values() for w in own]
     return {"gradients": gradients, "weights": last, "log": [entry | {"seconds": 0} for entry in log]}

@@ -3,6 +3,7 @@
 import click
 
 import qdgan
+from qdgan.cli.startup import load_torch
 
 
 @click.command()
@@ -15,4 +16,5 @@ def export(run: str, out: str | None) -> None:
     Example:
       qdgan export runs/bart --out models/bart
     """
+    load_torch()
     click.echo(qdgan.load(run, "cpu").export(out))

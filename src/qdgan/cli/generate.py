@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import qdgan
+from qdgan.cli.startup import load_torch
 from qdgan.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ def generate(
     """
     if prompts is not None and options["prompt"] is not None:
         raise InputError("Give --prompt or --input, not both.")
+    load_torch()
     loaded = qdgan.load(run, precision=precision)
     if prompts is not None:
         options["prompt"] = _read_prompts(prompts, column, loaded.prompting.settings.prompt_column)

@@ -6,6 +6,7 @@ import click
 
 import qdgan
 from qdgan.cli.options import listening
+from qdgan.cli.startup import load_torch
 
 
 @click.command()
@@ -18,4 +19,5 @@ def serve(runs: tuple[str, ...], **options: Any) -> None:
     Example:
       qdgan serve runs/mle runs/sharp
     """
+    load_torch()
     qdgan.serve(runs, **options)

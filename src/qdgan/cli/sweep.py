@@ -6,6 +6,7 @@ import click
 
 import qdgan
 from qdgan.cli.options import list_option, metrics_option, models_option
+from qdgan.cli.startup import load_torch
 
 
 @click.command()
@@ -36,6 +37,7 @@ def sweep(runs: tuple[str, ...], out: str, **options: Any) -> None:
       qdgan sweep runs/mle runs/sharp --out report
       qdgan sweep runs/mle --out report --curves top-p,beams --top-k 5,50
     """
-    from qdgan.evaluation.frontier import recommend
+    load_torch()
+    from qdgan.evaluation.advice import recommend
 
     click.echo(recommend(qdgan.sweep(runs, out, **options)))

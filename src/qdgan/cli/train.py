@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 import qdgan
+from qdgan.cli.startup import load_torch
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
@@ -37,6 +38,7 @@ class Train(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not {*args} <= {*ctx.help_option_names}:
+            load_torch()
             from qdgan.objectives import OBJECTIVES
 
             named = [OBJECTIVES[word] for arg in args for word in arg.split("=") if word in OBJECTIVES]

@@ -16,11 +16,11 @@ from qdgan.config import Checked, Settings
 from qdgan.data import aita
 from qdgan.data.corpus import FEWEST_TEXTS, ORACLE_FILE, PARTS, RECIPE_FILE, Corpus, read_corpus
 from qdgan.data.files import find_splits
-from qdgan.data.toml import parse_toml
+from qdgan.data.toml import parse_toml, respelt
 from qdgan.errors import InputError, suggest
 from qdgan.experiments.plan import digest
-from qdgan.experiments.spec import Source, Table, respelt
-from qdgan.outputs import replacing
+from qdgan.experiments.spec import Source, Table
+from qdgan.outputs import replacing, write_lines
 from qdgan.progress import hushed
 from qdgan.synthetic import OracleSettings, write_oracle
 from qdgan.training.options import recipe
@@ -127,9 +127,7 @@ class Dataset:
 
 
 def _write(corpus: Corpus, folder: Path, columns: Sequence[str], first: int | None) -> None:
-    folder.mkdir()
     for part in PARTS:
         own = [getattr(corpus, part), *(other[part] for other in (corpus.prompts, corpus.verdicts) if other)]
         rows = list(zip(*own, strict=True))[: first if part == "train" else None]
-        lines = (json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in rows)
-        (folder / f"{part}.jsonl").write_text("".join(lines), encoding="utf-8")
+        write_lines(folder / f"{part}.jsonl", (json.dumps(dict(zip(columns, r, strict=True))) for r in rows))

@@ -9,10 +9,11 @@ from os import PathLike, fspath
 from typing import Any, get_origin
 
 from qdgan.config import Settings, flag
+from qdgan.data.toml import respelt
 from qdgan.errors import InputError, suggest
 from qdgan.experiments.datasets import COLUMNS
 from qdgan.experiments.plan import Cell, digest
-from qdgan.experiments.spec import MOST_CELLS, Source, Table, listed, respelt, told
+from qdgan.experiments.spec import MOST_CELLS, Source, Table, listed, told
 from qdgan.experiments.store import Store
 from qdgan.objectives import OBJECTIVES
 from qdgan.training.options import gather, settings_from

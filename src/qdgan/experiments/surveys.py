@@ -7,6 +7,7 @@ from math import prod
 from pydantic import Field
 
 from qdgan.config import LARGEST_VOCABULARY, Checked
+from qdgan.data.toml import respelt
 from qdgan.decoding.options import Decoding, Dials
 from qdgan.errors import InputError
 from qdgan.evaluation import replying
@@ -15,7 +16,7 @@ from qdgan.evaluation.measuring import MOST_SAMPLES, check_run_metrics, usual_me
 from qdgan.evaluation.yardstick import Split
 from qdgan.experiments.datasets import Dataset
 from qdgan.experiments.plan import Survey
-from qdgan.experiments.spec import Source, Table, listed, respelt, told
+from qdgan.experiments.spec import Source, Table, listed, told
 from qdgan.metrics import check_metrics
 
 COSTLY = {"metrics": ["fbd"], "temperatures": [0.7, 0.8, 0.9, 1.0, 1.1, 1.2]}  # the π paper's Tables 1 and 2

@@ -7,9 +7,14 @@ from torch import Tensor, nn
 
 from qdgan.models.generator import Generator, Shape, State
 
+FEW_ROWS = 64  # for one step of so few, the layer spends longer laying out its weights than using them
+
 
 def recur(layer: nn.LSTM, inputs: Tensor, output: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The outputs, [rows, steps, hidden], and the last output and cell, [rows, hidden]."""
+    if inputs.size(1) == 1 and len(inputs) <= FEW_ROWS:
+        output, cell = torch.lstm_cell(inputs[:, 0], (output, cell), *layer.parameters())
+        return output[:, None], output, cell
     # cuDNN gives gradients only in training mode, which changes nothing else: the layer has no dropout.
     outputs, (output, cell) = layer.train(torch.is_grad_enabled())(inputs, (output[None], cell[None]))
     return outputs, output[0], cell[0]

@@ -19,8 +19,8 @@ from qdgan.models.products import precision, product
 # On the CPU a block holds a usual batch, so nothing is computed twice; elsewhere it fills the device.
 CPU_BLOCK_BYTES, DEVICE_BLOCK_BYTES = 48 << 20, 128 << 20
 CPU_PASSING_BYTES = 4 << 20  # for blocks that are not kept, to stay in cache
-# The CPU's matrix products are compiled for each shape that they meet, so rows come in multiples.
-ROW_MULTIPLE = 32
+# The CPU's matrix products are compiled for each shape, so all but a few rows come in multiples.
+ROW_MULTIPLE, FEW_ROWS = 32, 8
 IMPOSSIBLE = -1e30
 
 
@@ -158,7 +158,7 @@ def _blocks(features: Tensor, weight: Tensor, cpu_bytes: int) -> list[slice]:
 
 
 def _padded(rows: Tensor) -> Tensor:
-    spare = -len(rows) % ROW_MULTIPLE
+    spare = -len(rows) % (ROW_MULTIPLE if len(rows) > FEW_ROWS else 1)
     return torch.cat([rows, rows.new_zeros(spare, *rows.shape[1:])]) if spare else rows
 
 

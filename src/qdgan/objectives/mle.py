@@ -35,6 +35,9 @@ class MLE(Objective):
         """Nats per token of one batch."""
         return nll(log_probs, batch)
 
+    def held_out_loss(self, log_probs: Tensor, batch: Batch) -> Tensor:
+        return self.loss(log_probs, batch)
+
     def updates(self, batch: Batch) -> Iterator[Update]:
         yield likelihood_update(self.generator, batch, self.train_tokens, self.loss)
 
@@ -42,6 +45,7 @@ class MLE(Objective):
         sums = []
         for batch in batches:
             log_probs, tokens = self.generator.log_probs(batch), batch.mask.sum()
-            sums.append(torch.stack([self.loss(log_probs, batch) * tokens, -log_probs.sum(), tokens]))
-        loss, nats, count = torch.stack(sums).cpu().double().sum(0).tolist()
-        return {"valid-nll": nats / count, "valid-loss": loss / count}
+            loss = self.held_out_loss(log_probs, batch)
+            sums.append(torch.stack([loss * tokens, -log_probs.sum(), tokens]))
+        losses, nats, count = torch.stack(sums).cpu().double().sum(0).tolist()
+        return {"valid-nll": nats / count, "valid-loss": losses / count}

@@ -73,6 +73,7 @@ class Pi(MLE):
         super().__init__(generator, settings, train)
         self.estimator = settings.estimator if settings.pi > 0 else "mle"  # to the last bit
         if self.estimator == "sampled":
+            self.longest = int(train.lengths.max())
             self.register_buffer("own_counts", torch.zeros(pi_ngrams.OWN_SLOTS))
             self.register_buffer("drawn", torch.zeros(()))
 
@@ -107,25 +108,21 @@ class Pi(MLE):
         fading = 1 - min(1, len(blanks) / (REMEMBERED * len(train)))
         own, drawn = self.own_counts.mul_(fading), self.drawn.mul_(fading).add_(len(blanks)).item()
         with dropping(generator, False):
-            samples = sample(
-                generator, len(blanks), 1.0, seeded_by_torch(), blanks, int(train.lengths.max())
-            ).tokens
+            samples = sample(generator, len(blanks), 1.0, seeded_by_torch(), blanks, self.longest).tokens
             texts = Batch.of(replace(samples, prompts=blanks.prompts), None, generator.device)
             log_probs = generator.log_probs(texts)[texts.mask]
         returns = log_probs.new_tensor(pi_ngrams.returns(samples, self.counts, own, drawn, self.settings.pi))
         return -REWARD_WEIGHT * (log_probs * returns).sum() / (rows * train.mean_length)
 
     def judge(self, batches: Iterable[Batch]) -> dict[str, float]:
-        if self.estimator == "sampled":  # no held-out figure sees what its samples gain, so the last is kept
-            return Objective.judge(self, batches)
+        """No held-out figure sees what samples gain, so that estimator keeps its last epoch."""
+        return Objective.judge(self, batches) if self.estimator == "sampled" else super().judge(batches)
+
+    def held_out_loss(self, log_probs: Tensor, batch: Batch) -> Tensor:
         if self.estimator != "ngram":
-            return super().judge(batches)
-        sums = np.zeros(3)
-        for batch in batches:
-            real, texts = self.generator.log_probs(batch)[batch.mask], batch.unpadded()
-            gained = pi_ngrams.value(self._odds(real, texts, unseen=True))
-            sums += -gained * len(real), -real.sum().item(), len(real)
-        return {"valid-nll": float(sums[1] / sums[2]), "valid-loss": float(sums[0] / sums[2])}
+            return self.loss(log_probs, batch)
+        odds = self._odds(log_probs[batch.mask], batch.unpadded(), unseen=True)
+        return log_probs.new_tensor(-pi_ngrams.value(odds))
 
     def _odds(self, log_probs: Tensor, texts: Tokens, unseen: bool = False) -> pi_ngrams.Floats:
         plain = log_probs.detach().cpu().double().numpy()

@@ -22,6 +22,7 @@ from qdgan.evaluation.curves import Curve, Point, Sweep
 from qdgan.evaluation.dials import DIALS, TEMPERATURE
 from qdgan.evaluation.frontier import Axis, Setting, flaws, frontier, settings, value
 from qdgan.report.measures import TRAINING, Measure, measure
+from qdgan.runs.folder import kept_entry
 
 # The first six stay apart for colour-blind readers.
 COLOURS = (
@@ -152,16 +153,11 @@ def training_chart(sweep: Sweep, key: str) -> Chart:
             log = [entry for entry in curve.log if entry.get(key) is not None]
             epochs, values = [entry["epoch"] for entry in log], [entry[key] for entry in log]
             axes.plot(epochs, values, markersize=2, **style)
-            if (kept := kept_entry(curve)) in log:
+            if (kept := kept_entry(curve.log)) in log:
                 _ring(axes, kept["epoch"], kept[key], size=9, color=style["color"], gid=style["gid"])
         _whole_ticks(axes)
         _show_shares(axes, TRAINING[key])
     return chart
-
-
-def kept_entry(curve: Curve) -> dict[str, Any]:
-    """The log's entry for the weights that the run holds. Empty if the log does not say."""
-    return next((entry for entry in reversed(curve.log) if entry.get("kept")), {})
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from qdgan.report.figures import write_figures
 from qdgan.report.page import render_page
 from qdgan.report.points import write_rows
 from qdgan.report.tables import Entry, Sheet, sheets
+from qdgan.runs.folder import kept_entry
 
 Rows = Iterator[dict[str, Any]]
 
@@ -100,7 +101,6 @@ def _comparisons(tables: Sequence[comparison.Table]) -> Rows:
 
 
 def _cell(trial: Trial) -> dict[str, Any]:
-    kept = next((entry["epoch"] for entry in reversed(trial.log) if entry["kept"]), None)
     return _names(trial) | {
         "seed": trial.seed,
         "run": trial.run,
@@ -108,7 +108,7 @@ def _cell(trial: Trial) -> dict[str, Any]:
         "train seconds": trial.seconds,
         "hardware": trial.hardware,
         "epochs": len(trial.log) or None,
-        "epoch kept": kept,
+        "epoch kept": kept_entry(trial.log).get("epoch"),
         "collapsed": trial.log[-1].get("collapsed") if trial.log else None,
         "failure": trial.failure,
     }

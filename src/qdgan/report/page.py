@@ -8,10 +8,12 @@ from functools import partial
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from qdgan.evaluation import frontier
+from qdgan.evaluation.advice import recommendation
 from qdgan.evaluation.curves import Sweep
 from qdgan.evaluation.dials import DIALS, TEMPERATURE
 from qdgan.report import charts
 from qdgan.report.measures import DIAL_WORDS, TRAINING, Measure, measure
+from qdgan.runs.folder import kept_entry
 
 # Only a run that trains against a second network logs one of these.
 ADVERSARIAL = ("discriminator-accuracy", "discriminator-loss", "reward-mean", "mediator-nll", "collapsed")
@@ -29,7 +31,7 @@ class Panel:
 
 def render_page(sweep: Sweep, experiment: Mapping[str, object] | None = None) -> str:
     """With what `experiment.html` needs, the curves are means over seeds."""
-    advice = frontier.recommendation(sweep)
+    advice = recommendation(sweep)
     chosen = advice.setting
     settings = frontier.settings(sweep)
     metrics = frontier.metric_names(sweep)
@@ -63,7 +65,7 @@ def render_page(sweep: Sweep, experiment: Mapping[str, object] | None = None) ->
         ],
         signatures=_signatures(sweep),
         colour=partial(charts.colour, sweep),
-        kept_entry=charts.kept_entry,
+        kept_entry=lambda run: kept_entry(run.log),
         collapse=lambda run: run.log[-1].get("collapsed") if run.log else None,
         flaws=frontier.flaws,
         measure=measure,

@@ -1,10 +1,9 @@
 """points.csv: a row for each run and temperature, and for each point of any further curve."""
 
-import csv
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from qdgan.data.spreadsheets import as_text
+from qdgan.data.spreadsheets import write_table
 from qdgan.evaluation.curves import Sweep
 from qdgan.evaluation.frontier import settings
 
@@ -22,8 +21,6 @@ def write_points(sweep: Sweep, path: Path) -> None:
 
 def write_rows(path: Path, rows: Iterable[Mapping[str, object]], first: Sequence[str]) -> None:
     """The columns that follow the `first` come in the order in which the rows have them."""
-    cells = [{k: as_text(v) if isinstance(v, str) else v for k, v in row.items()} for row in rows]
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        writer = csv.DictWriter(file, list(dict.fromkeys([*first, *(key for row in cells for key in row)])))
-        writer.writeheader()
-        writer.writerows(cells)
+    rows = list(rows)
+    header = list(dict.fromkeys([*first, *(key for row in rows for key in row)]))
+    write_table(path, header, ([row.get(key) for key in header] for row in rows))

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
-from qdgan.errors import InputError
 from qdgan.evaluation.curves import Sweep
 from qdgan.evaluation.dials import TEMPERATURE, grids
 from qdgan.evaluation.measuring import measure
+from qdgan.outputs import refuse_existing
 from qdgan.progress import say
 from qdgan.report import write_report
 from qdgan.runs import Runs, load_all
@@ -34,8 +34,7 @@ def sweep(
     Giving a dial's own values adds its curve too.
     """
     loaded, out = load_all(runs), Path(out)
-    if file := next((path for path in (out, *out.parents) if path.is_file()), None):
-        raise InputError(f"{file} is a file. Give a folder as --out.")
+    refuse_existing(out, [])
     positions = {TEMPERATURE: temperatures, "top-k": top_k, "top-p": top_p, "beams": beams, "accept": accept}
     vocabulary = max((run.generator.shape.vocabulary for run in loaded), default=1)
     measured = measure(loaded, grids(curves or [], positions, vocabulary), metrics, n, seed, models)

@@ -150,6 +150,11 @@ class RunFolder:
         return self.read(LOG, lambda text: [json.loads(line) for line in text.strip().split("\n")])
 
 
+def kept_entry(log: list[dict[str, Any]]) -> dict[str, Any]:
+    """The log's entry for the weights that the run holds. Empty if there are none."""
+    return next((entry for entry in reversed(log) if entry.get("kept")), {})
+
+
 def checksum(tensors: dict[str, Tensor], notes: str = "") -> str:
     crc = zlib.crc32(notes.encode())
     for key in sorted(tensors):

@@ -19,7 +19,7 @@ from qdgan.errors import InputError
 from qdgan.hardware import pick_device, pick_precision
 from qdgan.models import Generator, build
 from qdgan.models.oracle import build_oracle
-from qdgan.models.weights import load_weights
+from qdgan.models.weights import Unfilled, load_weights
 from qdgan.outputs import refuse_existing, replacing
 from qdgan.progress import say
 from qdgan.runs.folder import FINGERPRINTS, HELD_OUT, ORACLE, WEIGHTS, HeldOut, RunFolder
@@ -43,8 +43,9 @@ class Run:
             say(f"{path} has not finished training; these are the weights that it has kept so far.")
         self.tokenizer = folder.read_tokenizer(self.description.shape)
         weights, _ = folder.read_tensors(WEIGHTS)
-        with folder.reading(WEIGHTS), torch.random.fork_rng(devices=[]):
-            self.generator = build(self.description.shape).eval()
+        with folder.reading(WEIGHTS):
+            with torch.random.fork_rng(devices=[]), Unfilled():
+                self.generator = build(self.description.shape).eval()
             load_weights(self.generator, weights)
         self.generator.to(pick_device(device))
         self.generator.precision = pick_precision(precision, self.generator.device)

@@ -15,6 +15,7 @@ from qdgan.errors import InputError
 from qdgan.hardware import autocast
 from qdgan.models.weights import load_weights, weights_of
 from qdgan.objectives.objective import Objective, Rates, Update
+from qdgan.training.optimizer import AdamW
 
 WARM_UP = 0.02  # of all steps
 LARGEST_GRADIENT = 5.0
@@ -32,12 +33,7 @@ class Learner:
         self.objective, self.precision, self.device = objective, precision, objective.generator.device
         self.rates = objective.networks()
         self.optimizers = {
-            network: torch.optim.AdamW(
-                [weight for weight in network.parameters() if weight.requires_grad],
-                weight_decay=rates.weight_decay,
-                fused=True,
-            )
-            for network, rates in self.rates.items()
+            network: AdamW(network.parameters(), rates.weight_decay) for network, rates in self.rates.items()
         }
 
     def autocast(self) -> torch.autocast:
@@ -71,25 +67,22 @@ class Learner:
             yield update
 
     def _descend(self, network: nn.Module, loss: Tensor, rate: float) -> None:
-        optimizer = self.optimizers[network]
-        (group,) = optimizer.param_groups
-        group["lr"] = rate
-        loss.backward(inputs=group["params"])  # a loss moves only the network that it is for
+        weights = self.optimizers[network].weights
+        loss.backward(inputs=weights)  # a loss moves only the network that it is for
         value = loss.item()
         if processes.count() > 1:
-            value = _average(f"an update of network {[*self.rates].index(network)}", group["params"], value)
-        norm = nn.utils.get_total_norm([p.grad for p in group["params"] if p.grad is not None])
+            value = _average(f"an update of network {[*self.rates].index(network)}", weights, value)
+        norm = nn.utils.get_total_norm([weight.grad for weight in weights if weight.grad is not None])
         check_finite(value + norm.item())
         if norm > LARGEST_GRADIENT:
-            nn.utils.clip_grads_with_norm_(group["params"], LARGEST_GRADIENT, norm)
-        optimizer.step()
-        optimizer.zero_grad()
+            nn.utils.clip_grads_with_norm_(weights, LARGEST_GRADIENT, norm)
+        self.optimizers[network].step(rate)
 
     def state(self) -> dict[str, Tensor]:
         """All processes ask for it together: each has random numbers of its own."""
         tensors = {f"networks/{name}": tensor for name, tensor in weights_of(self.objective).items()}
         for number, optimizer in enumerate(self.optimizers.values()):
-            for parameter, moments in optimizer.state_dict()["state"].items():
+            for parameter, moments in optimizer.state.items():
                 tensors |= {f"optimizer {number}/{parameter}/{name}": m for name, m in moments.items()}
         random = {"cpu": torch.get_rng_state()}
         if self.device.type != "cpu":
@@ -102,8 +95,9 @@ class Learner:
         parts = _grouped(tensors)
         load_weights(self.objective, parts["networks"])
         for number, optimizer in enumerate(self.optimizers.values()):
-            moments = {int(parameter): m for parameter, m in _grouped(parts[f"optimizer {number}"]).items()}
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+            optimizer.restore(
+                {int(weight): m for weight, m in _grouped(parts[f"optimizer {number}"]).items()}
+            )
         # A process that the run did not have before keeps the numbers of its seed.
         for device, state in parts[_random(processes.rank())].items():
             if device == "cpu":

@@ -18,7 +18,7 @@ from qdgan.models import Generator, build
 from qdgan.models.weights import weights_of
 from qdgan.objectives import OBJECTIVES
 from qdgan.progress import progress, say
-from qdgan.runs.folder import STATE, WEIGHTS, RunFolder, checksum
+from qdgan.runs.folder import STATE, WEIGHTS, RunFolder, checksum, kept_entry
 from qdgan.training.health import collapse
 from qdgan.training.interrupts import deferred_interrupt
 from qdgan.training.learner import Figures, Learner, check_finite
@@ -39,9 +39,6 @@ class Position(BaseModel):
     figures: Figures = {}  # this epoch's
     start: dict[str, float] = {}  # the validation figures before training, where it may collapse
     lineage: list[int] = []  # decides the batches, with the seed and the epoch
-
-    def kept(self) -> dict[str, Any] | None:
-        return next((entry for entry in reversed(self.log) if entry["kept"]), None)
 
 
 class Trainer:
@@ -100,9 +97,9 @@ class Trainer:
         say(self._outcome())
 
     def _outcome(self) -> str:
-        kept, epochs, why = self.at.kept(), len(self.at.log), self.at.log[-1].get("collapsed")
+        kept, epochs, why = kept_entry(self.at.log), len(self.at.log), self.at.log[-1].get("collapsed")
         collapsed = f"The generator collapsed in epoch {epochs}: {why}."
-        if kept is None:
+        if not kept:
             raise InputError(f"{collapsed} {self.folder.why_no_weights()}")
         saved = f"Saved {self.folder.path}: the weights of epoch {kept['epoch']} of {epochs}"
         took = tqdm.format_interval(self.at.seconds)
@@ -150,9 +147,9 @@ class Trainer:
         figures = {name: total / count for name, (total, count) in at.figures.items()}
         figures |= self._validate()
         check_finite(sum(figures.values()))
-        best = at.kept()
+        best = kept_entry(at.log)
         why = collapse([at.start, *at.log, figures], validation.real_signs) if at.start else None
-        kept = why is None and (best is None or validation.better(figures, best))
+        kept = why is None and (not best or validation.better(figures, best))
         seconds = at.seconds + time.monotonic() - self.saved_at
         at.log.append({"epoch": len(at.log) + 1, "seconds": round(seconds, 2), **figures, "kept": kept})
         at.log[-1] |= {"collapsed": why} if why else {}
@@ -166,8 +163,8 @@ class Trainer:
         say(f"Epoch {len(at.log)}/{self.settings.epochs}  {_shown(figures)}{'  kept' * kept}")
 
     def _done(self) -> bool:
-        epochs, best = len(self.at.log), self.at.kept()
-        stale = best is not None and 0 < self.settings.patience <= epochs - best["epoch"]
+        epochs, best = len(self.at.log), kept_entry(self.at.log)
+        stale = bool(best) and 0 < self.settings.patience <= epochs - best["epoch"]
         return stale or epochs == self.settings.epochs or any("collapsed" in entry for entry in self.at.log)
 
     def _save(self) -> None:

@@ -1,15 +1,13 @@
 """From what a user gave, on the command line or in a file, to one method's settings."""
 
 from collections.abc import Mapping
-from importlib.resources import files
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 from qdgan.config import Settings, flag
 from qdgan.data.corpus import RECIPE_FILE
-from qdgan.data.files import decode
-from qdgan.data.toml import parse_toml
+from qdgan.data.toml import file_or_preset, parse_toml
 from qdgan.errors import InputError, suggest
 from qdgan.objectives import OBJECTIVES
 
@@ -38,15 +36,8 @@ def recipe(data: object) -> dict[str, Any]:
 
 
 def _read(config: str | PathLike[str]) -> dict[str, Any]:
-    presets = {file.name.removesuffix(".toml"): file for file in (files("qdgan") / "presets").iterdir()}
-    if Path(config).is_file():
-        text = decode(Path(config))
-    elif str(config) in presets:
-        text = presets[str(config)].read_text(encoding="utf-8")
-    else:
-        raise InputError(f"{config} is neither a file nor a preset. {suggest(str(config), sorted(presets))}")
     keys = (key for method in OBJECTIVES.values() for key in method.settings_class.model_fields)
-    return parse_toml(text, keys, config)
+    return parse_toml(file_or_preset(config, "qdgan"), keys, config)
 
 
 def settings_from(options: Mapping[str, Any]) -> Settings:

@@ -3,9 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
-from qdgan import processes
 from qdgan.config import Settings
 from qdgan.data.clipping import clip_corpus
 from qdgan.data.corpus import Corpus
@@ -13,19 +11,15 @@ from qdgan.data.prompts import Prompting
 from qdgan.data.tokenizers import Tokenizer
 from qdgan.data.tokens import Tokens
 from qdgan.errors import InputError
-from qdgan.hardware import BYTES_A_WEIGHT, check_memory, pick_device
-from qdgan.models import Generator, Shape, build
+from qdgan.models import Generator, Shape
 from qdgan.models.oracle import build_oracle, read_weights
 from qdgan.models.output import aligned
 from qdgan.objectives import OBJECTIVES
-from qdgan.objectives.objective import Objective
 from qdgan.progress import say
 from qdgan.training import defaults
+from qdgan.training.limits import check_size
 
-MOST_NUMBERS = 500_000_000
 PRETRAINED_VALIDATION = 256  # texts; they cost a third of what training on them would
-BYTES_A_FEATURE = 60  # what the backward pass needs, for each token, layer and hidden unit
-SMALLEST_SHARD = 2  # texts; a policy gradient compares each with the others
 
 
 @dataclass(frozen=True)
@@ -103,53 +97,9 @@ def prepare(
     shape = OBJECTIVES[settings.method].generator_shape(shape, settings)
     if known is not None:  # any method can train LeakGAN's generator
         shape = replace(shape, vocabulary=known.vocabulary, leak=known.leak or shape.leak, source=source)
-    _check_size(settings, shape, train)
+    check_size(settings, shape, train)
     oracle = None if weights is None else build_oracle(weights, longest)
     return Job(settings, corpus, tokenizer, train, valid, shape, oracle, digest)
-
-
-def _check_size(settings: Settings, shape: Shape, train: Tokens) -> None:
-    with torch.device("meta"):  # takes no memory
-        objective = OBJECTIVES[settings.method](build(shape), settings, train)
-    if processes.count() > 1:
-        _check_shards(objective)
-    weights = sum(weight.numel() for weight in objective.parameters())
-    if shape.source is None:
-        _check_numbers(weights, objective.activations())
-    _check_memory(settings, shape, train, weights, objective.activations())
-
-
-def _check_numbers(weights: int, activations: float) -> None:
-    if weights > MOST_NUMBERS:
-        raise InputError(
-            f"These networks would have {weights:,} weights, and the limit is {MOST_NUMBERS:,}. "
-            "Lower --hidden, --layers or --vocabulary."
-        )
-    if activations > MOST_NUMBERS:
-        raise InputError(
-            f"A step would hold {activations:,.0f} numbers, and the limit is "
-            f"{MOST_NUMBERS:,}. Lower --batch-size, --max-length or --vocabulary."
-        )
-
-
-def _check_shards(objective: Objective) -> None:
-    smallest = min(map(len, objective.epoch(np.random.default_rng(0))))
-    if smallest < (needed := SMALLEST_SHARD * processes.count()):
-        raise InputError(
-            f"{processes.count()} processes need batches of {needed} texts or more, and one has {smallest}. "
-            "Raise --batch-size, or start fewer processes."
-        )
-
-
-def _check_memory(settings: Settings, shape: Shape, train: Tokens, weights: int, activations: float) -> None:
-    tokens = -(-min(settings.batch_size, len(train)) // processes.count()) * int(train.costs.max())
-    needed = (
-        BYTES_A_WEIGHT * weights + BYTES_A_FEATURE * tokens * shape.hidden * shape.layers + 4 * activations
-    )
-    remedy = "Lower --batch-size, --prompt-length or --max-length, or choose a smaller --model"
-    if shape.source is None:
-        remedy = "Lower --batch-size, --max-length, --hidden or --layers"
-    check_memory(settings.model, needed, pick_device(settings.device), remedy)
 
 
 def _cut(tokens: Tokens, settings: Settings, part: str) -> Tokens:
