@@ -17,7 +17,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from features import QUICK, SLOW, Bench
+from features import QUICK, SLOW
+from features.bench import Bench
 from timing import Timing, apart, command, corpora, peak_memory, timed
 
 from qdgan.cli.tables import print_table

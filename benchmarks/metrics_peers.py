@@ -3,23 +3,17 @@
 Every call starts from lists of strings and keeps nothing from the last. Only qdgan computes intervals.
 """
 
-import json
 import math
 import re
-import subprocess
 import sys
-from pathlib import Path
 from statistics import fmean
 
 import bleuscore
 from metrics_texts import captions, posts, replies, two_sets
-from peers import ROUGE, fast_bleu, rouge_score, sacrebleu
+from peers import GLOVE, ROUGE, fast_bleu, gensim_wmd, rouge_score, sacrebleu
 from timing import corpora, report, side_by_side
-from uv import find_uv_bin
 
 import qdgan
-
-GENSIM = Path(__file__).parent.parent / "tests" / "metrics" / "gensim_wmd.py"
 
 
 def race(work, ours, peers, rounds=7):
@@ -61,7 +55,7 @@ def rouge(kind, texts, references):
 
 
 def wmd(kind, texts, references):
-    path = corpora() / "vectors/glove.6B.50d.top10k.txt"
+    path = corpora() / GLOVE
     texts, references = (
         [" ".join(re.findall("[a-z]+", t.lower())) for t in side] for side in (texts, references)
     )
@@ -69,10 +63,7 @@ def wmd(kind, texts, references):
     def ours(against):
         return qdgan.score(texts, against, ["wmd"], models={"wmd": path})
 
-    job = json.dumps({"vectors": str(path), "texts": texts, "references": references}) + "\n"
-    line = [find_uv_bin(), "run", "--quiet", "--script", GENSIM]
-    printed = subprocess.run(line, input=job * 5, stdout=subprocess.PIPE, text=True, check=True).stdout
-    answers, prepared = list(map(json.loads, printed.splitlines())), qdgan.References(references)
+    answers, prepared = gensim_wmd(path, texts, references, rounds=5), qdgan.References(references)
     warm, cold = side_by_side(lambda: ours(prepared), lambda: ours(references), rounds=7)
     # qdgan counts a text with no known word as 2.
     theirs = fmean(min(distance, 2) for distance in answers[0]["distances"])

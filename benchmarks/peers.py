@@ -1,7 +1,12 @@
 """Other libraries' scores. Each is imported when it is called, so a process pays only for its own."""
 
+import json
+import subprocess
+from pathlib import Path
 from statistics import fmean
 
+GENSIM = Path(__file__).parent.parent / "tests" / "metrics" / "gensim_wmd.py"
+GLOVE = "vectors/glove.6B.50d.top10k.txt"
 ROUGE = {"rouge-1": "rouge1", "rouge-2": "rouge2", "rouge-l": "rougeL", "rouge-lsum": "rougeLsum"}
 
 
@@ -15,15 +20,38 @@ def fast_bleu(texts, references):
     )
 
 
-def sacrebleu(texts, references):
-    from sacrebleu import corpus_bleu
+def _forget():
+    """sacreBLEU remembers every line that it has tokenized, so a second round would skip that work."""
     from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
     from sacrebleu.tokenizers.tokenizer_re import TokenizerRegexp
 
-    # It remembers every line that it has tokenized, so a second round would skip that work.
     Tokenizer13a.__call__.cache_clear()
     TokenizerRegexp.__call__.cache_clear()
+
+
+def sacrebleu(texts, references):
+    from sacrebleu import corpus_bleu
+
+    _forget()
     return [corpus_bleu(texts, [references], force=True).score / 100]
+
+
+def sacrebleu_bootstrap(a, b, references):
+    from sacrebleu import BLEU
+    from sacrebleu.significance import PairedTest
+
+    _forget()
+    return PairedTest([("a", a), ("b", b)], {"BLEU": BLEU(force=True)}, [references], test_type="bs")()
+
+
+def gensim_wmd(vectors, texts, references, rounds):
+    """Each round's `distances`, and its seconds of `reading` and `measuring`."""
+    from uv import find_uv_bin
+
+    job = json.dumps({"vectors": str(vectors), "texts": texts, "references": references}) + "\n"
+    line = [find_uv_bin(), "run", "--quiet", "--script", GENSIM]
+    printed = subprocess.run(line, input=job * rounds, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return list(map(json.loads, printed.splitlines()))
 
 
 def rouge_score(texts, references):

@@ -110,6 +110,13 @@ def test_bad_vector_files(name, content, message, tmp_path):
         score(["a"], ["b"], ["wmd"], models={"wmd": tmp_path / name})
 
 
+@pytest.mark.parametrize(("filler", "said"), [(1, "was read as"), (50_000, "line 50001: a letter does not")])
+def test_a_doubtful_encoding_of_vectors_is_announced(filler, said, tmp_path, capsys):
+    (tmp_path / "v.txt").write_bytes(("a 1 2\n" * filler + "café 2 1\nb 1 1\n").encode("cp1252"))
+    score(["a"], ["b"], ["wmd"], models={"wmd": tmp_path / "v.txt"})
+    assert said in capsys.readouterr().err
+
+
 def test_refuses_a_text_past_its_limit(glove):
     many = " ".join(map(str, range(wmd.MAX_WORDS + 1)))
     with pytest.raises(InputError, match="Pair 2 has a text of 5,001 distinct words"):

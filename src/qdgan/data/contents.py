@@ -99,24 +99,40 @@ def to_text(data: bytes, name: str) -> str:
             f"{name}, line {line}: a NUL byte, so the file is binary or damaged. "
             "Remove the NUL bytes, or save the texts again as UTF-8."
         )
-    if encoding in LEGACY and not text.isascii():
-        # Nothing in the bytes proves such a guess, and a few accents are little to go on.
-        example = next(re.finditer(r"[^\0-\x7f].{0,30}", text))
+    _announce(encoding, text, name)
+    text = text.replace("\ufeff", "")  # files joined end to end carry a mark at each seam
+    return fenced[1] if (fenced := FENCED.fullmatch(text)) else text
+
+
+def _announce(encoding: str, text: str, name: str) -> None:
+    """Nothing in the bytes proves a legacy encoding, and a few accents are little to go on."""
+    if encoding in LEGACY and (example := re.search(r"[^\0-\x7f].{0,30}", text)):
         words = text[max(0, example.start() - 20) : example.end()].rpartition("\n")[2]
         say(
             f"{name} is not valid UTF-8, so it was read as {encoding}, as in {words!r}. "
             "If letters look wrong, save it as UTF-8."
         )
-    text = text.replace("\ufeff", "")  # files joined end to end carry a mark at each seam
-    return fenced[1] if (fenced := FENCED.fullmatch(text)) else text
 
 
-def lines_of(file: io.BufferedIOBase) -> Iterator[str]:
-    """For a file that may not fit in memory. Its start decides the encoding, and bad bytes are replaced."""
-    encoding = _encoding(file.read(HEAD_BYTES)) or "utf-8"
+def lines_of(file: io.BufferedIOBase, name: str) -> Iterator[str]:
+    """For a file that may not fit in memory, so its start decides the encoding.
+
+    Bad bytes are replaced, since word2vec cuts long words in the middle of a letter.
+    """
+    head, bad = file.read(HEAD_BYTES), []
+    encoding = _encoding(head) or "utf-8"
+    _announce(encoding, head.decode(encoding, "replace"), name)
     file.seek(0)
     with io.TextIOWrapper(file, encoding, "replace") as lines:  # type: ignore[type-var]
-        yield from lines
+        for number, line in enumerate(lines, 1):
+            if "\ufffd" in line:
+                bad.append(number)
+            yield line
+    if bad:
+        say(
+            f"{name}, line {bad[0]}: a letter does not read as {encoding} ({len(bad):,} such lines). "
+            "If the file has another encoding, save it as UTF-8."
+        )
 
 
 def plain_line_ends(text: str) -> str:

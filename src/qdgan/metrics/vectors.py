@@ -67,17 +67,17 @@ class WordVectors:
 def _read(path: Path, words: list[str]) -> dict[str, Floats]:
     if not path.is_file():
         raise InputError(f"{path} does not exist. {FORMATS}")
-    entries = _binary if ".bin" in map(str.lower, path.suffixes[-2:]) else _text
+    binary = ".bin" in map(str.lower, path.suffixes[-2:])
     with opened(path) as file:
         try:
-            return dict(entries(file, set(words)))
+            return dict(_binary(file, {*words}) if binary else _text(lines_of(file, str(path)), {*words}))
         except ValueError as error:
             raise InputError(f"{path} cannot be read as word vectors: {error}. {FORMATS}") from error
 
 
-def _text(file: BufferedIOBase, wanted: set[str]) -> Iterator[tuple[str, Floats]]:
+def _text(lines: Iterator[str], wanted: set[str]) -> Iterator[tuple[str, Floats]]:
     width = 0
-    for number, line in enumerate(lines_of(file), 1):
+    for number, line in enumerate(lines, 1):
         word, _, numbers = line.replace("\t", " ", 1).partition(" ")
         if word in wanted or not width:
             if line.isspace() or (not width and word.isdigit() and numbers.strip().isdigit()):
