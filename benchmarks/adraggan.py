@@ -29,6 +29,8 @@ RUNS = {
 }
 # T5 and BART try these on the validation posts. BART's choice holds for the runs that start from it.
 DIALS = [{"temperature": temperature, "min_length": 50} for temperature in (0.5, 0.6, 0.7, 0.8)]
+# The system "bonus" is BART with these. Its replies are as long as the real ones.
+BONUS_DIALS = [{"temperature": 0.5, "min_length": 66, "prompt_bonus": bonus} for bonus in (1.5, 2)]
 VALID_STRIDE = 3
 # Written for this benchmark, without a look at the test replies.
 FIXED = (
@@ -74,7 +76,7 @@ def replies(name, out, posts, **dials):
     return json.loads(file.read_text())
 
 
-def tuned(name, out, valid):
+def tuned(name, out, valid, choices):
     """The dials that meet the most targets, and then come nearest to the rest."""
     most_alike = valid.scores(valid.replies)["self-bleu-4"].value + 0.2
 
@@ -85,13 +87,13 @@ def tuned(name, out, valid):
         shares += (most_alike / own["self-bleu-4"],)
         return sum(share >= 1 for share in shares), min(shares)
 
-    return max(DIALS, key=merit)
+    return max(choices, key=merit)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("out", type=Path)
-    parser.add_argument("systems", nargs="*", default=["real", "fixed", "nearest", *RUNS])
+    parser.add_argument("systems", nargs="*", default=["real", "fixed", "nearest", *RUNS, "bonus"])
     parser.add_argument("--valid", action="store_true", help="score the validation posts")
     parser.add_argument("--beams", action="store_true", help="beam search, in place of tuned sampling")
     arguments, source = parser.parse_args(), corpora() / "aita"
@@ -110,9 +112,10 @@ def main():
         if name in trivial:
             texts = trivial[name]()
         else:
-            print(name, trained(name, out).folder.read_log()[-1], flush=True)
-            dials = {} if arguments.beams else tuned("t5" if name == "t5" else "bart", out, valid)
-            texts = replies(name, out, posts, **dials)
+            run, choices = ("bart", BONUS_DIALS) if name == "bonus" else (name, DIALS)
+            print(name, trained(run, out).folder.read_log()[-1], flush=True)
+            dials = {} if arguments.beams else tuned("t5" if name == "t5" else "bart", out, valid, choices)
+            texts = replies(run, out, posts, **dials)
         scores = posts.scores(texts, "wmd", "verdict-f1")
         scores |= qdgan.score(texts, train.references, ["verdict-agreement"])
         print(name)

@@ -1,6 +1,7 @@
 """Loading a run, generating from it, and exporting it."""
 
 from functools import partial
+from importlib import import_module
 
 from timing import apart
 
@@ -67,12 +68,15 @@ def _tune(bench):
 
 
 def export(bench):
+    import_module("transformers.modeling_utils")  # on both sides, before the clock starts
     opened = qdgan.load
     return lambda: opened(tuned(bench)).export(bench.new())
 
 
 def plain_export(bench):
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+    import_module("transformers.modeling_utils")
 
     def work():
         for kind in (AutoModelForSeq2SeqLM, AutoTokenizer):

@@ -13,6 +13,9 @@ import transformers
 
 import qdgan
 from qdgan.data.batching import Batch
+from qdgan.data.tokens import Tokens
+from qdgan.decoding.options import Decoding
+from qdgan.decoding.penalties import Penalties
 from qdgan.models import build
 from qdgan.models.held import holding, times
 from qdgan.models.pretrained import architecture
@@ -190,3 +193,25 @@ def test_a_stored_setting_that_goes_unused_is_not_warned_of(trained, monkeypatch
     monkeypatch.setattr(logging.Logger, "handle", lambda _, record: warned.append(record.getMessage()))
     build(replace(shape, source=replace(shape.source, config=config)))
     assert warned == []
+
+
+def test_the_prompt_bonus_goes_to_the_prompts_unwritten_tokens(tiny):
+    texts = replace(Tokens.of([[], []]), prompts=Tokens.of([[3, 4, 3, 5, 6], [2]]))
+    penalties = Penalties(tiny(), Batch.of(texts, None, torch.device("cpu")), Decoding(prompt_bonus=1.5))
+    scores = torch.zeros(2, 7)
+    penalties.apply(scores, torch.arange(2), torch.tensor([[4, 3], [1, 2]]))
+    assert scores.tolist() == [[0, 0, 0, 0, 0, 3, 1.5], [0] * 7]
+
+
+@each_kind
+@pytest.mark.parametrize("dials", [{}, {"temperature": 1}], ids=["search", "sampling"])
+def test_a_large_prompt_bonus_makes_replies_of_the_prompts_tokens(kind, dials, trained, text_run):
+    run = trained(kind)
+    prompts = run.held_out.prompts["test"][:4]
+    replies = run.generate(prompt=prompts, prompt_bonus=100, max_length=4, seed=0, **dials)
+    for prompt, reply, (verdict, _) in zip(prompts, replies, run.verdicts(prompts), strict=True):
+        words = reply.removeprefix(verdict).split()
+        assert words
+        assert all(word in prompt for word in words)
+    with pytest.raises(qdgan.InputError, match="replies to prompts"):
+        text_run.generate(prompt_bonus=1)

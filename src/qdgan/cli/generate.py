@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 @click.option("--min-length", type=int, metavar="N", help="Write at least N tokens.")
 @click.option("--max-length", type=int, metavar="N", help="Write at most N tokens.")
 @click.option("--length-penalty", type=float, metavar="X", help="Above 1, beam search favours long replies.")
+@click.option("--prompt-bonus", type=float, metavar="X", help="Above 0, replies take up the prompt's words.")
 @click.option("--seed", type=int, help="The same seed gives the same texts.")
 @click.option("--prompt", help="The start of each text, or the prompt to reply to.")
 @click.option("--input", "prompts", metavar="FILE", help="Prompts: line i of the output is for row i.")

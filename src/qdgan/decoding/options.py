@@ -10,6 +10,7 @@ from qdgan.config import LARGEST_VOCABULARY, LONGEST_TEXT, Checked
 class Decoding(Checked):
     """How each text is drawn. The dials apply in this order, and each default changes nothing."""
 
+    prompt_bonus: float = Field(default=0.0, ge=0, le=100)
     repetition_penalty: float = Field(default=1.0, ge=0.01, le=100)
     no_repeat_ngram: int = Field(default=0, ge=0, le=100)
     min_length: int = Field(default=0, ge=0, le=LONGEST_TEXT)
@@ -27,7 +28,7 @@ class Decoding(Checked):
 
     @property
     def penalises(self) -> bool:
-        return self.repetition_penalty != 1 or self.no_repeat_ngram > 0 or self.min_length > 0
+        return any((self.prompt_bonus, self.repetition_penalty != 1, self.no_repeat_ngram, self.min_length))
 
     def truncates(self, vocabulary: int) -> bool:
         return self.top_p < 1 or (self.top_k or vocabulary) < vocabulary
@@ -40,6 +41,7 @@ class Decoding(Checked):
 class Dials(TypedDict, total=False):
     """`Decoding` as keywords. None leaves a dial to the run."""
 
+    prompt_bonus: float | None
     repetition_penalty: float | None
     no_repeat_ngram: int | None
     min_length: int | None

@@ -1,4 +1,4 @@
-"""What a text may not write, or less readily, given what it has written."""
+"""What a text may not write, or more or less readily, given what it has written."""
 
 import torch
 from torch import Tensor
@@ -16,10 +16,13 @@ class Penalties:
         self.decoding, self.end, self.given = decoding, generator.shape.end, prefixes.mask.sum(1)
         self.history = generator.history(prefixes.first(0) if prefixes.prompts is None else prefixes.prompts)
         self.unwritable = (~generator.output.writable).nonzero()[:, 0]
+        self.prompts = prefixes.prompts
 
     def apply(self, scores: Tensor, texts: Tensor, written: Tensor) -> None:
         """Change `scores` [rows, vocabulary]. Text t began with prefix t, modulo their count."""
         decoding, roots = self.decoding, texts % len(self.given)
+        if decoding.prompt_bonus and self.prompts is not None:
+            scores += decoding.prompt_bonus * _echoes(self.prompts.select(roots), written[texts], scores)
         scores[:, self.unwritable] = IMPOSSIBLE
         if self.end is not None and decoding.min_length:
             scores[written.size(1) - self.given[roots] < decoding.min_length, self.end] = IMPOSSIBLE
@@ -36,3 +39,11 @@ class Penalties:
             repeats = (ngrams[..., :-1] == ngrams[:, -1:, 1:]).all(2) & (ngrams[..., 0] >= 0)
             row, place = repeats.nonzero().unbind(1)
             scores[row, ngrams[row, place, -1]] = IMPOSSIBLE
+
+
+def _echoes(prompts: Batch, written: Tensor, like: Tensor) -> Tensor:
+    """1 for each token of the prompt that the reply lacks, and 2 where it follows the reply's last there."""
+    counts = prompts.mask.to(like.dtype)
+    if written.size(1):
+        counts[:, 1:] *= 1 + (prompts.tokens[:, :-1] == written[:, -1:])
+    return torch.zeros_like(like).scatter_reduce_(1, prompts.tokens, counts, "amax").scatter_(1, written, 0)

@@ -115,9 +115,10 @@ class RunFolder:
         with self.reading(name) as path:
             return parse(path.read_text(encoding="utf-8"))
 
-    def read_tensors(self, name: str) -> tuple[dict[str, Tensor], str]:
+    def read_tensors(self, name: str, *, mapped: bool = False) -> tuple[dict[str, Tensor], str]:
+        """`mapped` tensors hold the file open, so they are for copying from."""
         with self.reading(name) as path, safetensors.safe_open(path, "pt") as file:
-            tensors = {key: file.get_tensor(key).clone() for key in file.offset_keys()}
+            tensors = {key: file.get_tensor(key).to(copy=not mapped) for key in file.offset_keys()}
             metadata = file.metadata()
             if metadata["crc32"] != checksum(tensors, metadata["notes"]):
                 raise ValueError("its checksum is wrong")

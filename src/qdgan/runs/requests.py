@@ -52,6 +52,8 @@ def decoding_for(settings: Settings, given: dict[str, Any], varied: bool) -> Dec
         raise InputError(
             "--length-penalty is for the beam search of replies, not for sampling. Leave it out."
         )
+    if given.get("prompt_bonus") and not replies:
+        raise InputError("--prompt-bonus is for a run that replies to prompts. Leave it out.")
     own = settings.model_dump(include={"repetition_penalty", "no_repeat_ngram"})
     own |= {"min_length": int(replies), "beams": settings.beams if search else 1}
     return Decoding.check(own | given | {"search": search})

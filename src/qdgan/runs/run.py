@@ -42,7 +42,7 @@ class Run:
                 raise InputError(folder.why_no_weights())
             say(f"{path} has not finished training; these are the weights that it has kept so far.")
         self.tokenizer = folder.read_tokenizer(self.description.shape)
-        weights, _ = folder.read_tensors(WEIGHTS)
+        weights, _ = folder.read_tensors(WEIGHTS, mapped=True)
         with folder.reading(WEIGHTS):
             with torch.random.fork_rng(devices=[]), Unfilled():
                 self.generator = build(self.description.shape).eval()
