@@ -2,8 +2,8 @@ import math
 import random
 
 import pytest
-from qdgan.evaluation.advice import recommend, recommendation
 
+from qdgan.evaluation.advice import recommend, recommendation
 from qdgan.evaluation.frontier import frontier, settings, trade_off
 
 

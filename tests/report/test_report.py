@@ -5,8 +5,8 @@ from html.parser import HTMLParser
 
 import matplotlib
 import pytest
-from qdgan.evaluation.advice import recommend
 
+from qdgan.evaluation.advice import recommend
 from qdgan.report import write_report
 
 POINTS = {
