@@ -29,8 +29,12 @@ RUNS = {
 }
 # T5 and BART try these on the validation posts. BART's choice holds for the runs that start from it.
 DIALS = [{"temperature": temperature, "min_length": 50} for temperature in (0.5, 0.6, 0.7, 0.8)]
-# The system "bonus" is BART with these. Its replies are as long as the real ones.
-BONUS_DIALS = [{"temperature": 0.5, "min_length": 66, "prompt_bonus": bonus} for bonus in (1.5, 2)]
+# The system "bonus" is BART with the best of these.
+BONUS_DIALS = [
+    {"temperature": temperature, "min_length": length, "prompt_bonus": bonus}
+    for temperature, length, bonuses in ((0.5, 66, (1.5, 2)), (0.5, 50, (2.5, 3.0)), (0.3, 50, (2.5, 3.0)))
+    for bonus in bonuses
+]
 VALID_STRIDE = 3
 # Written for this benchmark, without a look at the test replies.
 FIXED = (

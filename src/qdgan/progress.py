@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from threading import RLock
 from typing import NoReturn, TextIO
 
 from tqdm import tqdm
@@ -14,11 +15,18 @@ _hushed = ContextVar("hushed", default=False)
 _no_bars = ContextVar("no_bars", default=False)
 
 
+class _Bar(tqdm):  # type: ignore[type-arg]
+    """tqdm's own lock spans processes. That starts a helper process, which a short command can do without."""
+
+
+_Bar.set_lock(RLock())
+
+
 def say(message: str) -> None:
     """A message that cannot be shown, as after `2>&1 | head`, is no reason to stop the work."""
     if not _hushed.get() and sys.stderr is not None:
         try:
-            tqdm.write(message, file=sys.stderr)
+            _Bar.write(message, file=sys.stderr)
         except OSError:
             discard(sys.stderr)
 
@@ -43,6 +51,6 @@ def hushed(bars: bool = False) -> Iterator[None]:
 def progress(total: int, description: str, unit: str, done: int = 0) -> tqdm[NoReturn]:
     """A bar with the time left. It shows only on a terminal, and only for work that takes a while."""
     off = _no_bars.get() or sys.stderr is None or None
-    return tqdm(
+    return _Bar(
         total=total, initial=done, desc=description, unit=f" {unit}", disable=off, leave=False, delay=0.5
     )

@@ -171,3 +171,11 @@ def test_output_to_a_full_disk_gets_one_message(capsys, monkeypatch, count):
         patch.setattr(sys, "stdout", full)
         assert status("generate", RUN, "-n", count) == 2
     assert "No space left on device. Mend that" in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_a_terminated_command_ends_without_a_word():
+    line = [sys.executable, "-m", "qdgan", "generate", RUN, "-n", "100000000"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.terminate()
+        assert (process.communicate()[1], process.returncode) == (b"", 128 + signal.SIGTERM)

@@ -4,6 +4,7 @@ import atexit
 import io
 import os
 import re
+import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -36,6 +37,8 @@ class Commands(click.Group):
             return self.main(*args, **kwargs)
         status: list[int] = []
         atexit.register(_leave, status)  # the first registered runs last
+        # Ending in order removes half-written files, and Numba's lock, whose leak Python would warn of.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             self.main()
         except SystemExit as end:
