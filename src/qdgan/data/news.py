@@ -14,7 +14,7 @@ SHORTEST, LONGEST = 20, 40  # tokens
 MOST_RARE_WORDS = 3
 UNKNOWN = "<unk>"
 # Runs of letters or of signs, as in Guo et al.'s version of this corpus: "We ' re", "1 , 600".
-TOKEN = re.compile(rf"{UNKNOWN}|\w+|(?:(?!{UNKNOWN})[^\w\s])+")
+TOKEN = re.compile(rf"\w+|{UNKNOWN}|(?:(?!{UNKNOWN})[^\w\s])+")
 
 File = str | PathLike[str]
 
@@ -32,12 +32,18 @@ def prepare_news(
     lines = (line for file in sources for line in read_texts(Path(file), keep_empty=True))
     preparation.take(map(tokenized, lines))
     rare = preparation.rare_words() | {UNKNOWN}
-    lengths = (len(text.split()) for text in preparation.texts)
+    lengths = (text.count(" ") + 1 for text in preparation.texts)
     preparation.keep((SHORTEST <= n <= LONGEST for n in lengths), f"not {SHORTEST} to {LONGEST} tokens")
-    few = (sum(word in rare for word in text.split()) <= MOST_RARE_WORDS for text in preparation.texts)
+    preparation.texts = [_masked(text, rare) for text in preparation.texts]
+    few = (text.count(UNKNOWN) <= MOST_RARE_WORDS for text in preparation.texts)
     preparation.keep(few, f"over {MOST_RARE_WORDS} rare words")
-    preparation.take(" ".join(UNKNOWN if w in rare else w for w in t.split()) for t in preparation.texts)
+    preparation.take(preparation.texts)
     return preparation.finish(sources)
+
+
+def _masked(text: str, rare: set[str]) -> str:
+    words = text.split()
+    return text if rare.isdisjoint(words) else " ".join([UNKNOWN if word in rare else word for word in words])
 
 
 def tokenized(sentence: str) -> str:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,7 @@ class Preparation:
         # At the paper's own threshold, a small source would have only rare words.
         scaled = math.ceil(self.paper.min_count * min(1, len(self.texts) / self.paper.source))
         self.min_count = self.options.min_count or scaled
-        uses = Counter(word for text in self.texts for word in text.split())
+        uses = Counter(chain.from_iterable(map(str.split, self.texts)))
         return {word for word, count in uses.items() if count < self.min_count}
 
     def keep(self, wanted: Iterable[bool], why_not: str) -> None:
