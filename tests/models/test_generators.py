@@ -8,6 +8,7 @@ from qdgan.data.tokens import Tokens
 from qdgan.errors import InputError
 from qdgan.hardware import pick_device, pick_precision
 from qdgan.models.generator import START
+from qdgan.models.lstm import recur
 
 CPU = torch.device("cpu")
 
@@ -70,3 +71,14 @@ def test_the_best_device_is_chosen_and_a_missing_one_is_named(monkeypatch):
     assert pick_device().type == "mps"
     with pytest.raises(InputError, match="no cuda device"):
         pick_device("cuda")
+
+
+@pytest.mark.parametrize("halved", [False, True])
+def test_one_step_of_few_rows_is_the_layers_own(halved):
+    torch.manual_seed(0)
+    layer, (inputs, output, cell) = torch.nn.LSTM(8, 8, batch_first=True), torch.randn(3, 2, 8)
+    _, (wanted, _) = layer(inputs[:, None], (output[None], cell[None]))
+    with torch.autocast("cpu", enabled=halved):
+        found, _, _ = recur(layer, inputs[:, None], output.bfloat16() if halved else output, cell)
+    torch.testing.assert_close(found[:, 0].float(), wanted[0], atol=0.02 if halved else 1e-6, rtol=0)
+    assert torch.autograd.grad(found.sum(), layer.weight_hh_l0)[0].any()
