@@ -9,11 +9,11 @@ from metrics_texts import captions, replies
 from timing import command
 
 LENGTH = 20
-rng = np.random.default_rng(0)
 
 
-def chained_captions(count):
+def chained_captions(count, seed=0):
     """Texts from a bigram model of the captions, so that they repeat as a generator's do."""
+    rng = np.random.default_rng(seed)
     words, ids = np.unique(" ".join(captions()).split(), return_inverse=True)
     followers, sizes = np.roll(ids, -1)[np.argsort(ids, kind="stable")], np.bincount(ids)
     columns = [rng.choice(ids, count)]
@@ -22,8 +22,9 @@ def chained_captions(count):
     return words.tolist(), np.array(columns).T
 
 
-def random_words(count):
+def random_words(count, seed=0):
     """Nearly every bigram is new, which is the worst case for memory."""
+    rng = np.random.default_rng(seed)
     return [f"w{number}" for number in range(50_000)], rng.integers(50_000, size=(count, LENGTH))
 
 

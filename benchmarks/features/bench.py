@@ -25,7 +25,8 @@ class Bench:
         if not (path := self.folder / f"{name}.txt").exists():
             from metrics_commands import chained_captions, random_words, write
 
-            words, ids = (random_words if name == "words" else chained_captions)(self.count)
+            source = random_words if name == "words" else chained_captions
+            words, ids = source(self.count, seed=int(name == "references"))
             write(path, (" ".join([words[i] for i in row]) for row in ids.tolist()))
         return path
 
