@@ -51,7 +51,7 @@ def training(what, peer="plain PyTorch", file="texts", steps=every_step, **optio
 
 def adversarial(bench, method):
     start, options = qdgan.train, {"epochs": 1, "precision": bench.precision, "init": bench.run()}
-    length = {"epoch_steps": few_steps(bench)}
+    length = {"epoch_steps": few_steps(bench), "mediator_start": 0}
     if method != "cot":
         length = {"rounds": few_steps(bench), "discriminator_start": 0}
     return lambda: start(bench.lines()[:5000], bench.new(), method=method, **options, **length)
