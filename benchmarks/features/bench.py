@@ -10,6 +10,7 @@ import qdgan
 from qdgan.progress import hushed
 
 HIDDEN, BATCH, PLAIN_ROWS = 64, 64, 256
+GPT2 = "transformers' GPT-2"
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from importlib import import_module
 from timing import apart
 
 import qdgan
-from features.bench import PLAIN_ROWS, Bench, Feature, flags
+from features.bench import GPT2, PLAIN_ROWS, Bench, Feature, flags
 from qdgan.progress import hushed
 
-GPT2, T5 = "transformers' GPT-2", "google-t5/t5-small"
+T5 = "google-t5/t5-small"
 
 
 def load(bench):

@@ -12,16 +12,16 @@ SETS, PAIRS = ["bleu-5", "self-bleu-5"], ["corpus-bleu", *peers.ROUGE]
 
 
 def score(bench, metrics):
-    return partial(qdgan.score, bench.lines(), bench.lines("references"), metrics)
+    return partial(qdgan.score, *sides(bench), metrics)
 
 
 def peer_sets(bench):
-    return partial(peers.fast_bleu, *([t.split() for t in bench.lines(n)] for n in ("texts", "references")))
+    return partial(peers.fast_bleu, *([text.split() for text in side] for side in sides(bench)))
 
 
 def peer_pairs(bench):
-    sides = bench.lines(), bench.lines("references")
-    return lambda: (peers.sacrebleu(*sides), peers.rouge_score(*sides))
+    pairs = sides(bench)
+    return lambda: (peers.sacrebleu(*pairs), peers.rouge_score(*pairs))
 
 
 def scoring(what, metrics, peer, theirs):
@@ -63,7 +63,7 @@ def both_files(bench):
     return bench.file(), bench.file("references")
 
 
-def sides(bench, stride):
+def sides(bench, stride=1):
     return [bench.lines(name)[::stride] for name in ("texts", "references")]
 
 

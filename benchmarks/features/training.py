@@ -5,9 +5,7 @@ from functools import partial
 from timing import Timing
 
 import qdgan
-from features.bench import BATCH, Bench, Feature, flags
-
-GPT2 = "transformers' GPT-2"
+from features.bench import BATCH, GPT2, Bench, Feature, flags
 
 
 def train(bench, file, steps, **options):
